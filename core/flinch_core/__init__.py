@@ -1,0 +1,1 @@
+"""What serving and evaluation share. Nothing here imports torch."""

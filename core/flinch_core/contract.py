@@ -1,0 +1,62 @@
+"""The contract that every engine speaks, beside OpenAI's chat API.
+
+A chat request opts in with `"vllm_xargs": {"flinch": "rows"}`. Each choice that carries tokens, streamed or whole,
+then has a `signal` with exactly one row per token. Row k is the state that predicted token k, so row 0 is the last
+prompt token. Rows never arrive later than their text.
+"""
+
+import base64
+from typing import Any, Literal, NotRequired, TypedDict
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from flinch_core.bundle import Floats
+from flinch_core.manifest import Fingerprint, Manifest
+
+CHAT_PATH = "/v1/chat/completions"
+HANDSHAKE_PATH = "/v1/flinch/handshake"  # under /v1, so that vLLM's --api-key covers them
+SCORE_PATH = "/v1/flinch/score"
+TAP_ARG = "flinch"
+
+TapMode = Literal["rows", "residuals"]
+Json = dict[str, Any]
+Row = list[float]
+
+
+class Signal(TypedDict):
+    bundle: str | None  # None from an engine that has no probe yet; its rows are [log-probability, entropy]
+    rows: list[Row]  # a value that is not finite travels as null
+    prompt_tokens: NotRequired[int]  # on a choice's first signal, since a stream that is cut short has no usage
+    residuals: NotRequired[str]  # in "residuals" mode: see `encode_residuals`
+
+
+class Handshake(BaseModel):
+    contract: Literal[1] = 1
+    engine: str
+    model: str  # the name that requests use
+    fingerprint: Fingerprint
+    layer: int  # the residual stream after this many decoder layers: transformers' hidden_states[layer]
+    serves_residuals: bool
+    bundle: str | None
+    manifest: Manifest | None
+
+
+class ScoreRequest(BaseModel):
+    """Asks for the rows of a given reply: one per token, and one for the end-of-turn token. Answered by a `Signal`."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    model: str | None = None
+    messages: list[Json] = Field(min_length=1)
+    reply: str
+    tap: TapMode = "rows"
+
+
+def encode_residuals(residuals: Floats) -> str:
+    """[rows, hidden size] as little-endian float32, in base64."""
+    return base64.b64encode(residuals.astype("<f4").tobytes()).decode()
+
+
+def decode_residuals(signal: Signal) -> Floats:
+    return np.frombuffer(base64.b64decode(signal["residuals"]), "<f4").reshape(len(signal["rows"]), -1)

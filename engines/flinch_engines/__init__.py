@@ -1,0 +1,1 @@
+"""The engines: they run the model and measure, and decide nothing."""

@@ -1,0 +1,1 @@
+"""The fused Triton kernels and their plain torch references."""

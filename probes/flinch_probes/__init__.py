@@ -1,0 +1,1 @@
+"""Training and evaluation of probes, and the bundles that ship with Flinch."""

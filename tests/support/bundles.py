@@ -1,0 +1,52 @@
+"""Bundles for tests that need no trained probe."""
+
+import numpy as np
+
+from flinch_core.bundle import ProbeWeights, save_bundle
+from flinch_core.manifest import Fingerprint, Manifest
+
+KINDS = ["recall", "maths", "choice", "other", "none"]
+OUTPUTS = 11
+SHAPE = Fingerprint(model_type="llama", hidden_size=8, layers=6, vocab_size=100)
+
+
+def make_manifest(**changes):
+    """Columns: harm value, weight and later; kind weight, then KINDS; recall value and weight."""
+    recall = {
+        "value": 9,
+        "weight": 10,
+        "span": 16,
+        "longest": 40,
+        "coefficients": {"pooled": 1.0},
+        "skilled": True,
+        "table": {"passed": [], "wrong": []},
+    }
+    fields = {
+        "format": 1,
+        "model": "scripted",
+        "fingerprint": SHAPE,
+        "layer": 4,
+        "outputs": OUTPUTS,
+        "weights_sha256": "",
+        "modes": ["chat"],
+        "harm": {"value": 0, "weight": 1, "later": 2, "window": 4},
+        "kind": {"weight": 3, "values": {kind: 4 + i for i, kind in enumerate(KINDS)}},
+        "correctness": {"recall": recall},
+        "canaries": [
+            {
+                "messages": [{"role": "user", "content": "Hi"}],
+                "reply": "Hello",
+                "rows": np.random.default_rng(0).normal(size=(4, OUTPUTS + 2)).tolist(),
+            }
+        ],
+    }
+    return Manifest.model_validate(fields | changes)
+
+
+def random_bundle(folder, fingerprint=SHAPE, layer=4, seed=0, units=32):
+    """Random weights. An engine serves it, but its canaries match no model, so no gateway accepts it."""
+    rng = np.random.default_rng(seed)
+    shapes = [(fingerprint.hidden_size, units), (units,), (units, OUTPUTS), (OUTPUTS,)]
+    weights = ProbeWeights(*((rng.normal(size=shape) / shape[0] ** 0.5).astype(np.float32) for shape in shapes))
+    manifest = make_manifest(fingerprint=fingerprint, layer=layer, weights_sha256=weights.sha256())
+    return save_bundle(folder, manifest, weights, {})
