@@ -6,7 +6,7 @@ prompt token. Rows never arrive later than their text.
 """
 
 import base64
-from typing import Any, Literal, NotRequired, TypedDict
+from typing import Any, Final, Literal, NotRequired, TypedDict
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
@@ -17,7 +17,7 @@ from flinch_core.manifest import Fingerprint, Manifest
 CHAT_PATH = "/v1/chat/completions"
 HANDSHAKE_PATH = "/v1/flinch/handshake"  # under /v1, so that vLLM's --api-key covers them
 SCORE_PATH = "/v1/flinch/score"
-TAP_ARG = "flinch"
+TAP_ARG: Final = "flinch"
 
 TapMode = Literal["rows", "residuals"]
 Json = dict[str, Any]

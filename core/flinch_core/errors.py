@@ -16,7 +16,7 @@ class NoSignal(FlinchError):
 class ApiError(FlinchError):
     """An error with an HTTP status, in the shape that OpenAI clients expect."""
 
-    def __init__(self, status: int, message: str, *, param: str | None = None, code: str | None = None) -> None:
+    def __init__(self, status: int, message: str, *, param: str | None = None, code: str | int | None = None) -> None:
         super().__init__(message)
         self.status, self.param, self.code = status, param, code
 

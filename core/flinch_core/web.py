@@ -1,0 +1,144 @@
+"""HTTP serving that the gateway and the embedded engine share: OpenAI-shaped errors, and replies that can be cut."""
+
+import asyncio
+import logging
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from typing import Any, TypeVar
+
+import orjson
+from fastapi import FastAPI, Request, Response
+from pydantic import BaseModel, ValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Scope, Send
+
+from flinch_core.contract import Json
+from flinch_core.errors import ApiError
+
+MAX_BODY_BYTES = 8 * 2**20
+MAX_NESTING = 100
+KEEP_ALIVE_SECONDS = 10.0
+
+_STREAM_HEADERS = [
+    (b"content-type", b"text/event-stream; charset=utf-8"),
+    (b"cache-control", b"no-cache"),
+    (b"x-accel-buffering", b"no"),
+]
+
+Model = TypeVar("Model", bound=BaseModel)
+log = logging.getLogger("flinch")
+
+
+def json_response(body: Any, status: int = 200) -> Response:
+    return Response(orjson.dumps(body), status, media_type="application/json")
+
+
+def make_app(**options: Any) -> FastAPI:
+    async def on_error(request: Request, error: Exception) -> Response:
+        if isinstance(error, HTTPException):
+            error = ApiError(error.status_code, f"{error.detail}: {request.method} {request.url.path}")
+        assert isinstance(error, ApiError)
+        return json_response(error.body(), error.status)
+
+    # FastAPI's documentation pages load their scripts from another host.
+    handlers: Any = {ApiError: on_error, HTTPException: on_error}
+    return FastAPI(docs_url=None, redoc_url=None, exception_handlers=handlers, **options)
+
+
+async def read_request(request: Request, schema: type[Model]) -> tuple[Model, Json]:
+    """The validated request, and the JSON as it was sent."""
+    # A web page from another origin can post other types without the browser asking our leave.
+    if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
+        raise ApiError(415, "The Content-Type header must be application/json.")
+    body = bytearray()
+    try:
+        async for part in request.stream():
+            body += part
+            if len(body) > MAX_BODY_BYTES:
+                raise ApiError(413, f"The request body is larger than {MAX_BODY_BYTES >> 20} MiB.")
+        fields = orjson.loads(body)
+        if not isinstance(fields, dict):
+            raise ApiError(400, "The request body must be a JSON object.")
+        _limit_nesting(fields)
+        return schema.model_validate(fields), fields
+    except ClientDisconnect:
+        raise ApiError(400, "The request body was cut short.") from None
+    except orjson.JSONDecodeError as error:
+        raise ApiError(400, f"The request body is not JSON: {error}") from None
+    except ValidationError as error:
+        raise ApiError.invalid(error.errors()) from None
+
+
+def _limit_nesting(fields: Json) -> None:
+    level: list[Any] = [fields]
+    for _ in range(MAX_NESTING):
+        inner = (item for box in level for item in (box.values() if isinstance(box, dict) else box))
+        if not (level := [item for item in inner if isinstance(item, dict | list)]):
+            return
+    raise ApiError(400, f"The request body is nested more than {MAX_NESTING} levels deep.")
+
+
+class Reply(Response):
+    """Sends a generator's events as a stream, or its only event as a JSON body, and cancels it if the client leaves.
+
+    Headers wait for the first event, so that an early error still gets its own HTTP status.
+    """
+
+    def __init__(self, events: AsyncGenerator[list[Json]], stream: bool) -> None:
+        self.background = None
+        self._events, self._stream = events, stream
+        self._started = self._client_left = False
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        task = asyncio.current_task()
+        assert task is not None
+        watcher = asyncio.create_task(self._watch(task, receive, send))
+        try:
+            whole, closing = await self._run(send)
+        except asyncio.CancelledError:
+            if not self._client_left or task.uncancel():
+                raise
+            return
+        finally:
+            watcher.cancel()
+        if whole:
+            await whole(scope, receive, send)
+        else:
+            await self._write(send, closing + b"data: [DONE]\n\n", more=False)
+
+    async def _run(self, send: Send) -> tuple[Response | None, bytes]:
+        whole = None
+        try:
+            async with aclosing(self._events) as batches:
+                async for events in batches:
+                    if self._stream:
+                        await self._write(send, b"".join(map(_frame, events)))
+                    else:
+                        whole = json_response(events[0])
+            return whole, b""
+        except ApiError as error:
+            failure = error
+        except Exception:
+            log.exception("A request failed")
+            failure = ApiError(500, "Internal error. The server's log has the details.")
+        return (None, _frame(failure.body())) if self._started else (json_response(failure.body(), failure.status), b"")
+
+    async def _watch(self, task: asyncio.Task[Any], receive: Receive, send: Send) -> None:
+        while not self._client_left:
+            try:
+                async with asyncio.timeout(KEEP_ALIVE_SECONDS if self._stream else None):
+                    self._client_left = (await receive())["type"] == "http.disconnect"
+            except TimeoutError:
+                await self._write(send, b": keep-alive\n\n")
+        task.cancel()
+
+    async def _write(self, send: Send, body: bytes, more: bool = True) -> None:
+        if not self._started:
+            self._started = True
+            await send({"type": "http.response.start", "status": 200, "headers": _STREAM_HEADERS})
+        await send({"type": "http.response.body", "body": body, "more_body": more})
+
+
+def _frame(event: Json) -> bytes:
+    return b"data: " + orjson.dumps(event) + b"\n\n"

@@ -1,0 +1,85 @@
+"""The embedded engine's process. `flinch engine` and `flinch serve` start it."""
+
+import argparse
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import uvicorn
+from fastapi import FastAPI, Request, Response
+
+from flinch_core.bundle import Bundle
+from flinch_core.contract import CHAT_PATH, HANDSHAKE_PATH, SCORE_PATH, Handshake, ScoreRequest
+from flinch_core.errors import FlinchError
+from flinch_core.web import Reply, make_app, read_request
+from flinch_engines.embedded.engine import EmbeddedEngine, EmbeddedRequest
+from flinch_engines.embedded.launch import parser
+from flinch_engines.embedded.model import TappedModel
+
+_MAX_CACHE_BYTES = 4 * 2**30
+
+
+def load(options: argparse.Namespace) -> EmbeddedEngine:
+    bundle = Bundle.load(Path(options.probe)) if options.probe else None
+    model = TappedModel(options.model, options.layer, options.dtype)
+    if bundle:
+        bundle.require_model(options.model, model.fingerprint)
+    model.context = min(model.context, options.max_model_len or model.context)
+    handshake = Handshake(
+        engine="embedded",
+        model=options.served_model_name or options.model,
+        fingerprint=model.fingerprint,
+        layer=options.layer,
+        serves_residuals=options.allow_residuals,
+        bundle=bundle.hash if bundle else None,
+        manifest=bundle.manifest if bundle else None,
+    )
+    cache_bytes = min(model.free_memory() // 3, _MAX_CACHE_BYTES)
+    return EmbeddedEngine(model, handshake, bundle, options.cache_tokens or cache_bytes // model.cache_bytes_per_token)
+
+
+def create_app(engine: EmbeddedEngine) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        yield
+        engine.close()
+
+    app = make_app(lifespan=lifespan, openapi_url=None)
+
+    @app.get(HANDSHAKE_PATH)
+    async def handshake() -> Handshake:
+        return engine.handshake
+
+    @app.post(CHAT_PATH)
+    async def chat(request: Request) -> Response:
+        body, _ = await read_request(request, EmbeddedRequest)
+        return Reply(engine.chat(body), bool(body.stream))
+
+    @app.post(SCORE_PATH)
+    async def score(request: Request) -> Response:
+        body, _ = await read_request(request, ScoreRequest)
+        return Reply(engine.score(body), stream=False)
+
+    return app
+
+
+def main() -> None:
+    options = parser().parse_args()
+    try:
+        app = create_app(load(options))
+    except FlinchError as error:
+        sys.exit(str(error))
+    uvicorn.run(
+        app,
+        uds=options.uds,
+        host=options.host,
+        port=options.port,
+        log_level="warning",
+        timeout_keep_alive=60,
+        timeout_graceful_shutdown=2,
+    )
+
+
+if __name__ == "__main__":
+    main()

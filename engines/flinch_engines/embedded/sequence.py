@@ -1,0 +1,76 @@
+"""One reply in progress: its tokens, its text, and when it ends."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from tokenizers.decoders import DecodeStream
+
+from flinch_core.bundle import Floats
+from flinch_core.contract import Row
+from flinch_engines.embedded.attention import KeyValues
+from flinch_engines.embedded.sampling import Sampler
+
+
+class Token(NamedTuple):
+    choice: int
+    text: str
+    row: Row
+    residual: Floats | None
+    finish_reason: str | None
+
+
+class Detokenizer:
+    """Text for each token, less whatever may yet turn out to be a stop string."""
+
+    def __init__(self, tokenizer: Any, stops: list[str]) -> None:
+        self._tokenizer, self._stops = tokenizer.backend_tokenizer, stops
+        self._stream = DecodeStream(skip_special_tokens=True)
+        self._reserve = max(map(len, stops), default=1) - 1
+        self._held = ""
+
+    def step(self, token: int, last: bool) -> tuple[str, bool]:
+        """The text that is now certain, and whether a stop string ended it."""
+        text = self._held + (self._stream.step(self._tokenizer, token) or "")
+        if hits := [at for stop in self._stops if (at := text.find(stop)) >= 0]:
+            return text[: min(hits)], True
+        cut = len(text) if last else max(len(text) - self._reserve, 0)
+        self._held = text[cut:]
+        return text[:cut], False
+
+
+@dataclass(eq=False)
+class Sequence:
+    """With no sampler, `tokens` already holds the whole reply, which is scored and not generated."""
+
+    tokens: list[int]
+    prompt_length: int
+    limit: int
+    sampler: Sampler | None
+    detokenizer: Detokenizer
+    wants_residuals: bool
+    deliver: Callable[[Token | Exception], object]
+    choice: int = 0
+    cache: KeyValues = field(default_factory=KeyValues)
+    emitted: int = 0
+    done: bool = False  # also set from the server's thread, when the client leaves
+
+    @property
+    def next_row(self) -> int:
+        """The position whose state predicts the next token to be emitted."""
+        return self.prompt_length - 1 + self.emitted
+
+    @property
+    def inputs(self) -> int:
+        """How many tokens are there to be run. Nothing follows a given reply's last token, so it is not one."""
+        return len(self.tokens) - (self.sampler is None)
+
+    def emit(self, token: int, row: Row, residual: Floats | None, ends_turn: bool) -> None:
+        self.emitted += 1
+        ends_turn = ends_turn and self.sampler is not None
+        full = self.emitted == self.limit
+        text, stopped = self.detokenizer.step(token, last=ends_turn or full)
+        finish_reason = "stop" if ends_turn or stopped else "length" if full else None
+        if finish_reason:
+            self.done = True
+        self.deliver(Token(self.choice, text, row, residual, finish_reason))
