@@ -1,11 +1,17 @@
 """Turns one step's residuals and logits into rows. Both engines share it."""
 
+import os
+from functools import partial
+from importlib.util import find_spec
 from typing import Protocol
 
 import torch
 from torch import Tensor
 
 from flinch_core.bundle import ProbeWeights
+from flinch_core.errors import FlinchError
+from flinch_engines.torch_scorer import TorchScorer
+from flinch_kernels import reference
 
 
 class Scorer(Protocol):
@@ -22,14 +28,33 @@ class Scorer(Protocol):
 
 def make_scorer(weights: ProbeWeights | None, device: torch.device, dtype: torch.dtype, max_rows: int) -> Scorer:
     """With no weights, a row is only the log-probability and the entropy."""
+    # Each back end is imported once chosen: a laptop has no Triton, and a GPU engine needs no ONNX Runtime.
+    if _uses_triton(device):
+        from flinch_engines.triton_scorer import TritonScorer
 
-    def score(residual: Tensor, index: Tensor, logits: Tensor, tokens: Tensor, starts: Tensor) -> Tensor:
-        logp = logits.float().log_softmax(-1)
-        columns = [logp.gather(1, tokens), torch.special.entr(logp.exp()).sum(-1, keepdim=True)]
-        if weights is not None:
-            w1, b1, w2, b2 = map(torch.tensor, weights)
-            x = torch.nn.functional.rms_norm(residual[index].float(), w1.shape[:1], eps=1e-6)
-            columns.insert(0, (x @ w1 + b1).relu() @ w2 + b2)
-        return torch.cat(columns, 1)
+        return TritonScorer(weights, device, dtype, max_rows)
+    if weights is None:
+        return TorchScorer(None)
+    if device.type == "cpu":
+        from flinch_engines.onnx_probe import OnnxProbe
 
-    return score
+        return TorchScorer(OnnxProbe(weights))
+    w1, b1, w2, b2 = (torch.tensor(array, device=device) for array in weights)
+    return TorchScorer(partial(reference.probe, w1=w1, b1=b1, w2=w2, b2=b2))
+
+
+def _uses_triton(device: torch.device) -> bool:
+    choice = os.environ.get("FLINCH_SCORER")
+    if not choice:
+        nvidia = device.type == "cuda" and torch.version.hip is None
+        return nvidia and torch.cuda.get_device_capability(device) >= (8, 0) and find_spec("triton") is not None
+    if choice != "triton":
+        raise FlinchError(f"FLINCH_SCORER is {choice!r}. Set it to 'triton', or unset it to let the device decide.")
+    if find_spec("triton") is None:
+        raise FlinchError("FLINCH_SCORER is 'triton', but Triton is not installed. Install it, or unset the variable.")
+
+    from flinch_kernels.launch import INTERPRETED
+
+    if device.type != "cuda" and not INTERPRETED:
+        raise FlinchError(f"FLINCH_SCORER=triton on {device.type} needs TRITON_INTERPRET=1 set before Python starts.")
+    return True
