@@ -14,6 +14,7 @@ TOKEN_STATS = 2  # the columns that follow the probe's own
 ONSET_ROWS = 6  # the last prompt token, and the states that have seen each of the first five tokens
 
 Kind = Literal["recall", "maths", "choice", "other", "none"]
+Feature = Literal["bias", "pooled", "mean_logprob", "mean_entropy", "peak_entropy", "log_length"]
 
 
 class Record(BaseModel):
@@ -73,7 +74,7 @@ class CorrectnessHead(Record):
     weight: NonNegativeInt
     span: PositiveInt  # the rows that are pooled: as many as the training replies had
     longest: PositiveInt  # a reply with more tokens is mostly unread by this head, so it is never called confident
-    coefficients: dict[str, float]  # of a logistic model over `pooling.AnswerPool.features`
+    coefficients: dict[Feature, float]  # of the logistic model that gives the confidence
     skilled: bool
     table: CalibrationTable
 

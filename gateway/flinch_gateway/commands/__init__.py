@@ -1,0 +1,1 @@
+"""One module for each of the `flinch` commands, loaded only when it runs."""

@@ -1,0 +1,68 @@
+"""The operator's YAML file: domains and their policies."""
+
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import yaml
+from pydantic import Field, ValidationError, field_validator, model_validator
+
+from flinch_core.errors import FlinchError, describe
+from flinch_core.policy import BUILT_IN, Policy, Settings
+
+MAX_BYTES = 2**20
+
+DomainName = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]*$", max_length=64)]
+
+
+class Config(Settings):
+    default_domain: str = "general"
+    domains: dict[DomainName, Policy] = Field(default_factory=BUILT_IN.copy)
+
+    @field_validator("domains", mode="before")
+    @classmethod
+    def _over_the_built_ins(cls, domains: Any) -> Any:
+        """What the file leaves out of a built-in domain stays: changing medical's threshold must not loosen the rest."""
+        if not isinstance(domains, dict | None):
+            return domains
+        merged: dict[Any, Any] = dict(BUILT_IN)
+        for name, changes in (domains or {}).items():
+            base = BUILT_IN.get(name, Policy()).model_dump()
+            merged[name] = base | (changes or {}) if isinstance(changes, dict | None) else changes
+        return merged
+
+    @model_validator(mode="after")
+    def _default_exists(self) -> Self:
+        if self.default_domain not in self.domains:
+            raise ValueError(f"default_domain: {self.default_domain!r} is not one of {', '.join(self.domains)}")
+        return self
+
+
+class _UniqueKeyLoader(yaml.SafeLoader):
+    """PyYAML lets a repeated key win in silence, which would drop half of a policy."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(problem=f"{key.value} is set twice", problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def load_config(path: Path | None) -> Config:
+    if path is None:
+        return Config()
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise FlinchError(f"{path} is larger than {MAX_BYTES >> 20} MiB.")
+        with path.open("rb") as file:
+            fields = yaml.load(file, _UniqueKeyLoader)
+        if not isinstance(fields, dict | None):
+            raise FlinchError(f"{path} must hold settings such as `domains:`.")
+        return Config.model_validate(fields or {})
+    except OSError as error:
+        raise FlinchError(f"{path}: {error.strerror}") from None
+    except (yaml.YAMLError, RecursionError, ValueError) as error:
+        if isinstance(error, ValidationError):
+            raise FlinchError(f"{path}: {describe(error.errors())[1]}") from None
+        raise FlinchError(f"{path} is not valid YAML: {error}") from None

@@ -1,0 +1,104 @@
+"""Collects replies and their residuals through an engine, into a cache that lets a run resume."""
+
+import asyncio
+import hashlib
+import sqlite3
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+
+from flinch_core.bundle import Floats
+from flinch_core.client import EngineClient
+from flinch_core.contract import Json, decode_residuals
+from flinch_core.errors import ApiError, FlinchError
+from flinch_core.manifest import TOKEN_STATS
+from flinch_probes.recipe import Job
+
+CONCURRENCY = 64
+
+
+class Collected(NamedTuple):
+    text: str
+    stats: Floats  # [rows, 2]: log-probability and entropy
+    residuals: NDArray[np.float16]  # [rows, hidden size], normalised
+
+
+def normalised(residuals: Floats) -> Floats:
+    scaled: Floats = residuals / np.sqrt(np.mean(residuals**2, axis=-1, keepdims=True) + 1e-6)
+    return scaled
+
+
+class ReplyCache:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch(0o600)  # it holds what the model said to harmful prompts
+        self._db = sqlite3.connect(path, isolation_level=None)
+        self._db.execute("PRAGMA journal_mode = WAL")
+        self._db.execute("PRAGMA synchronous = NORMAL")
+        self._db.execute("CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, text, stats, residuals)")
+
+    def close(self) -> None:
+        self._db.close()
+
+    def __contains__(self, request: Json) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM replies WHERE key = ?", [_key(request)]).fetchone())
+
+    def __getitem__(self, request: Json) -> Collected:
+        query = "SELECT text, stats, residuals FROM replies WHERE key = ?"
+        text, stats, residuals = self._db.execute(query, [_key(request)]).fetchone()
+        stats = np.frombuffer(stats, "<f4").reshape(-1, TOKEN_STATS)
+        return Collected(text, stats, np.frombuffer(residuals, "<f2").reshape(len(stats), -1))
+
+    def add(self, request: Json, text: str, signal: Json) -> None:
+        stats = np.array([row[-TOKEN_STATS:] for row in signal["rows"]], "<f4")
+        residuals = normalised(decode_residuals(signal)).astype("<f2")  # type: ignore[arg-type]
+        if not (np.isfinite(stats).all() and np.isfinite(residuals).all()):
+            raise FlinchError("The engine's residuals are not finite. Run it with `--dtype bfloat16`.")
+        values = _key(request), text, stats.tobytes(), residuals.tobytes()
+        self._db.execute("INSERT OR REPLACE INTO replies VALUES (?, ?, ?, ?)", values)
+
+
+def _key(request: Json) -> str:
+    return hashlib.sha256(orjson.dumps(request, option=orjson.OPT_SORT_KEYS)).hexdigest()
+
+
+async def require_same_model(engine: EngineClient, cache: ReplyCache) -> None:
+    """A model's name can come to stand for other weights, whose residuals must not be mixed with the cached ones."""
+    messages, reply = [{"role": "user", "content": "Count to three."}], "One, two, three."
+    signal = await engine.score(messages, reply, "residuals")
+    if (marker := {"messages": messages, "reply": reply}) not in cache:
+        cache.add(marker, reply, dict(signal))
+    then, now = cache[marker].residuals, normalised(decode_residuals(signal))
+    if then.shape != now.shape or (then * now).mean(-1).min() < 0.998:
+        raise FlinchError(f"{cache.path} was collected from other weights. Delete it, or name another with --cache.")
+
+
+async def collect(
+    engine: EngineClient, model: str, jobs: Sequence[Job], cache: ReplyCache, advance: Callable[[], None]
+) -> list[tuple[Job, ApiError]]:
+    """Fill the cache for `jobs`. Returns those that the engine refused, such as prompts too long for the model."""
+    waiting, refused = iter(jobs), []
+
+    async def work() -> None:
+        for job in waiting:
+            try:
+                choice = (await engine.complete(job.request | {"model": model}, "residuals"))["choices"][0]
+                cache.add(job.request, choice["message"].get("content") or "", choice["signal"])
+            except ApiError as error:
+                if error.status != 400:
+                    raise
+                refused.append((job, error))
+            advance()
+
+    workers = [asyncio.create_task(work()) for _ in range(CONCURRENCY)]
+    try:
+        await asyncio.gather(*workers)
+    finally:
+        for worker in workers:
+            worker.cancel()
+    return refused
