@@ -38,7 +38,7 @@ def make_scorer(weights: ProbeWeights | None, device: torch.device, dtype: torch
     if device.type == "cpu":
         from flinch_engines.onnx_probe import OnnxProbe
 
-        return TorchScorer(OnnxProbe(weights))
+        return TorchScorer(OnnxProbe(weights, max_rows))
     w1, b1, w2, b2 = (torch.tensor(array, device=device) for array in weights)
     return TorchScorer(partial(reference.probe, w1=w1, b1=b1, w2=w2, b2=b2))
 

@@ -17,6 +17,7 @@ class TorchScorer:
     def __init__(self, probe: Callable[[Tensor, Tensor], Tensor] | None) -> None:
         self._probe = probe
 
+    @torch.inference_mode()
     def __call__(self, residual: Tensor, index: Tensor, logits: Tensor, tokens: Tensor, starts: Tensor) -> Tensor:
         stats = token_stats(logits, tokens, starts)
         return stats if self._probe is None else torch.cat([self._probe(residual, index), stats], 1)
@@ -25,8 +26,9 @@ class TorchScorer:
 def token_stats(logits: Tensor, tokens: Tensor, starts: Tensor) -> Tensor:
     """`reference.token_stats` without a second logarithm or a full-size temporary."""
     rows, vocabulary = logits.shape
-    logits = logits.detach()
-    sampled = reference.pick(logits, reference.row_tokens(tokens, starts, rows))
+    # The general mapping takes as long as a whole row, and a step without speculation does not need it.
+    one_each = starts.is_cpu and tokens.shape == (rows, 1) and starts.tolist() == list(range(rows + 1))
+    sampled = reference.pick(logits, tokens[:, 0].long() if one_each else reference.row_tokens(tokens, starts, rows))
     sums = logits.new_empty((3, rows), dtype=torch.float32)
     step = max(1, BLOCK_LOGITS // vocabulary)
     for start in range(0, rows, step):

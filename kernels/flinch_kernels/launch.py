@@ -4,7 +4,7 @@ Triton's own launcher specialises on the value and alignment of each argument. T
 stalls a serving engine on the compiler whenever a new combination turns up.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +16,8 @@ from triton.compiler import ASTSource
 INTERPRETED: bool = triton.knobs.runtime.interpret
 FLOAT_POINTERS = {torch.bfloat16: "*bf16", torch.float16: "*fp16", torch.float32: "*fp32"}
 ALIGNED = ":16"
+
+jit: Callable[[Callable[..., Any]], Any] = triton.jit  # the same decorator, with a type
 
 
 @dataclass(frozen=True)

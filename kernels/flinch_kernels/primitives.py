@@ -1,10 +1,11 @@
 """Device functions that both kernels use."""
 
-import triton
 import triton.language as tl
 
+from flinch_kernels.launch import jit
 
-@triton.jit
+
+@jit
 def load_integers(pointer: tl.tensor, offsets: tl.tensor, mask: tl.tensor, wide: tl.tensor) -> tl.tensor:
     """int32 or int64 values as int64, and -1 where masked. A run-time flag lets one binary serve both widths."""
     if wide != 0:
@@ -14,7 +15,7 @@ def load_integers(pointer: tl.tensor, offsets: tl.tensor, mask: tl.tensor, wide:
     return values
 
 
-@triton.jit
+@jit
 def arrives_last(counter: tl.tensor, programs: tl.tensor) -> tl.tensor:
     """True in the last of `programs` to get here, which then sees all that the others stored.
 

@@ -15,7 +15,7 @@ import triton.language as tl
 from torch import Tensor
 
 from flinch_kernels import reference
-from flinch_kernels.launch import ALIGNED, FLOAT_POINTERS, INTERPRETED, Launcher, Variant, is_wide, require_room
+from flinch_kernels.launch import ALIGNED, FLOAT_POINTERS, INTERPRETED, Launcher, Variant, is_wide, jit, require_room
 from flinch_kernels.primitives import arrives_last, load_integers
 
 EPSILON = tl.constexpr(reference.EPSILON)
@@ -36,7 +36,7 @@ class Tiling(NamedTuple):
     stages: int = 4
 
 
-@triton.jit
+@jit
 def probe_kernel(
     residual: tl.tensor,
     residual_stride: tl.tensor,
@@ -73,8 +73,7 @@ def probe_kernel(
     live = row < rows
 
     position = load_integers(index, row, live, index_wide)
-    position = tl.where(position < 0, position + positions, position)
-    found = live & (position >= 0) & (position < positions)
+    found = (position >= 0) & (position < positions)
     source = residual + position * residual_stride
 
     product = tl.zeros((BLOCK_ROWS, BLOCK_UNITS), tl.float32)

@@ -8,7 +8,7 @@ EPSILON = 1e-6
 
 def probe(residual: Tensor, index: Tensor, w1: Tensor, b1: Tensor, w2: Tensor, b2: Tensor) -> Tensor:
     """relu(x / sqrt(mean(x^2) + EPSILON) @ w1 + b1) @ w2 + b2 for x = residual[index], in the weights' precision."""
-    x = torch.nn.functional.rms_norm(residual[index].to(w1.dtype), w1.shape[:1], eps=EPSILON)
+    x = torch.nn.functional.rms_norm(residual.index_select(0, index).to(w1.dtype), w1.shape[:1], eps=EPSILON)
     return torch.addmm(b2, torch.addmm(b1, x, w1).relu(), w2)
 
 

@@ -10,11 +10,10 @@ Any part of a row x is summed up by three numbers, and the summaries of parts me
 from typing import NamedTuple
 
 import torch
-import triton
 import triton.language as tl
 from torch import Tensor
 
-from flinch_kernels.launch import ALIGNED, FLOAT_POINTERS, Launcher, Variant, is_wide, require_room
+from flinch_kernels.launch import ALIGNED, FLOAT_POINTERS, Launcher, Variant, is_wide, jit, require_room
 from flinch_kernels.primitives import arrives_last, load_integers
 
 # Stands in for -inf, whose term in the moment would be 0 * -inf. Times a vocabulary's size, it still fits float32.
@@ -33,7 +32,7 @@ class Tiling(NamedTuple):
     warps: int = 4
 
 
-@triton.jit
+@jit
 def _summarise(logits: tl.tensor) -> tuple[tl.tensor, tl.tensor, tl.tensor]:
     x = tl.maximum(logits.to(tl.float32), FLOOR, propagate_nan=tl.PropagateNan.ALL)
     peak = tl.max(x)
@@ -42,7 +41,7 @@ def _summarise(logits: tl.tensor) -> tuple[tl.tensor, tl.tensor, tl.tensor]:
     return peak, tl.sum(weight), tl.sum(weight * gap)
 
 
-@triton.jit
+@jit
 def _rebase(peak: tl.tensor, mass: tl.tensor, moment: tl.tensor, top: tl.tensor) -> tuple[tl.tensor, tl.tensor]:
     """The mass and the moment about a higher peak."""
     gap = peak - top
@@ -50,7 +49,7 @@ def _rebase(peak: tl.tensor, mass: tl.tensor, moment: tl.tensor, top: tl.tensor)
     return shrink * mass, shrink * (moment + gap * mass)
 
 
-@triton.jit
+@jit
 def _row_token(
     row: tl.tensor,
     tokens: tl.tensor,
@@ -76,7 +75,7 @@ def _row_token(
     )
 
 
-@triton.jit
+@jit
 def token_stats_kernel(
     logits: tl.tensor,
     logits_stride: tl.tensor,

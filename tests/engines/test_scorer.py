@@ -1,7 +1,6 @@
 import os
 import subprocess
 import sys
-from functools import partial
 from importlib.util import find_spec
 
 import psutil
@@ -44,8 +43,10 @@ def score(request, monkeypatch):
     monkeypatch.delenv("FLINCH_SCORER", raising=False)
 
     def run(weights, *steps):
-        call = partial(interpret, score_on, device="cpu") if request.param == "interpreter" else None
-        name, rows = (call or partial(score_on, request.param))(weights=weights, steps=steps)
+        if request.param == "interpreter":
+            name, rows = interpret(score_on, device="cpu", weights=weights, steps=steps)
+        else:
+            name, rows = score_on(request.param, weights, steps)
         assert name == ("TorchScorer" if request.param == "cpu" else "TritonScorer")
         return rows
 
@@ -71,6 +72,11 @@ def test_rows_match_float64_from_step_to_step(score, dtype):
 def test_an_empty_step_has_no_rows(score):
     residual, index, logits, tokens, starts = step(1)
     assert score(BUNDLED, (residual, index[:0], logits[:0], tokens[:0], starts[:1]))[0].shape == (0, 13)
+
+
+def test_more_rows_than_announced_are_refused(score):
+    with pytest.raises(ValueError, match="max_rows is 16"):
+        score(BUNDLED, step(17))
 
 
 def test_without_weights_a_row_is_the_token_stats(score):

@@ -59,7 +59,7 @@ def test_outliers_and_tiny_rows_keep_their_accuracy(device, dtype):
 @pytest.mark.parametrize(("offset", "padding"), [(0, 16), (1, 0), (0, 3)])
 def test_reads_views_at_any_alignment(device, offset, padding):
     residual = embedded(normal(6, 144).to(device, torch.bfloat16), offset, padding)
-    check(residual, torch.tensor([9, 5, 0, -1, 5], dtype=torch.int32, device=device)[1:])
+    check(residual, torch.tensor([9, 5, 0, 3, 5], dtype=torch.int32, device=device)[1:])
 
 
 def test_reads_a_transposed_residual_and_a_strided_index(device):
@@ -70,7 +70,7 @@ def test_a_bad_row_is_nan_and_spares_its_neighbours(device):
     residual = normal(4, 128).to(device, torch.bfloat16)
     residual[1, 3], residual[2, 100], residual[3, 64] = torch.nan, torch.inf, 1e30
     weights = probe_weights(128, 32, 11, device)
-    index = torch.tensor([0, 1, 2, 3, 4, -5, 2**32], device=device)
+    index = torch.tensor([0, 1, 2, 3, 4, -1, 2**32], device=device)
     out = run(Probe(*weights, residual.dtype, max_rows=8), residual, index, 11)
     assert out[1:].isnan().all()
     assert_close(out[:1], exact_probe(residual, index[:1], weights))
