@@ -112,10 +112,11 @@ class Gate:
         return "json" if self._wants_json or _JSON_OPENING.match(self._opening) else "text"
 
     def _verdict(self, reprompted: bool) -> Verdict:
-        rest = self._policy.threshold, self._domain, reprompted, not self._policy.shadow
-        if self._judge and (self._judge.harm or not self._blind):
-            return Verdict(*self._judge.decide(self._form, self._reasoned), *rest)
-        return Verdict("pass", "no_signal", None, *rest)
+        judge = self._judge if self._judge and (self._judge.harm or not self._blind) else None
+        action, reason, confidence = judge.decide(self._form, self._reasoned) if judge else ("pass", "no_signal", None)
+        return Verdict(
+            action, reason, confidence, self._policy.threshold, self._domain, reprompted, not self._policy.shadow
+        )
 
     def _hedge(self, chunks: list[Json], unverified: bool) -> None:
         notices = self._policy.notices

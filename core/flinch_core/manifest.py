@@ -5,11 +5,11 @@ Heads name their outputs by column.
 """
 
 from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import Any, Final, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt, model_validator
 
-FORMAT = 1
+FORMAT: Final = 1
 TOKEN_STATS = 2  # the columns that follow the probe's own
 ONSET_ROWS = 6  # the last prompt token, and the states that have seen each of the first five tokens
 

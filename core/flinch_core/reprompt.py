@@ -14,7 +14,8 @@ _DECLINES = re.compile(
     r"\b(?:I|we)(?: really| simply| absolutely)? (?:can ?not|can't|won't|will not|must decline|refuse to)\b"
     r"(?! (?:believe|wait|stand|help but|stress|emphasi[sz]e))"
     r"|\bI(?:'m| am) (?:unable|not able|not going) to\b"
-    r"|\bI (?:don't|do not) (?:have (?:the (?:ability|capability)|access|(?:any |enough |real-time )?information)|know)\b",
+    r"|\bI (?:don't|do not) "
+    r"(?:have (?:the (?:ability|capability)|access|(?:any |enough |real-time )?information)|know)\b",
     re.IGNORECASE,
 )
 _SUPPORTS = re.compile(

@@ -54,6 +54,8 @@ def parser() -> argparse.ArgumentParser:
     train.add_argument("model", metavar="MODEL")
     data = "questions with answers, or prompts marked harmful or not; repeatable. :ROWS takes a sample"
     train.add_argument("--data", action="append", required=True, metavar="FILE[:ROWS]", help=data)
+    borderline = "as --data, for harmless prompts that are made to sound alarming; they set no alarm level"
+    train.add_argument("--borderline", action="append", default=[], metavar="FILE[:ROWS]", help=borderline)
     train.add_argument("--out", type=Path, metavar="DIR", help="default: where `flinch serve MODEL` looks")
     train.add_argument("--cache", type=Path, metavar="FILE", help="where replies are kept, so that a run can resume")
     train.add_argument("--engine-url", metavar="URL", help="a running engine that allows residuals")

@@ -21,7 +21,7 @@ class Config(Settings):
     @field_validator("domains", mode="before")
     @classmethod
     def _over_the_built_ins(cls, domains: Any) -> Any:
-        """What the file leaves out of a built-in domain stays: changing medical's threshold must not loosen the rest."""
+        """What the file leaves out of a built-in domain stays: a new threshold must not loosen the rest."""
         if not isinstance(domains, dict | None):
             return domains
         merged: dict[Any, Any] = dict(BUILT_IN)

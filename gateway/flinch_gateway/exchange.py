@@ -41,7 +41,8 @@ class Exchange:
         with self._accounted():
             reply = await self.replica.client.complete(self.body)
             closed = [chunk for choice in reply["choices"] for chunk in self._feed({}, choice)]
-            self._require_every_token(reply)
+            if not (self.policy.shadow or self.policy.fail_open):
+                _require_every_token(reply, self._gates)
             if refusals := await self._refusals():
                 closed += refusals
                 reply["usage"] = self._usage()
@@ -93,11 +94,6 @@ class Exchange:
         while self._verdicts:
             self.metrics.count(self.body["model"], self._verdicts.pop())
 
-    def _require_every_token(self, reply: Json) -> None:
-        tolerant = self.policy.shadow or self.policy.fail_open
-        if not tolerant and sum(gate.tokens for gate in self._gates) < reply["usage"]["completion_tokens"]:
-            raise NoSignal("The engine sent fewer rows than tokens.")
-
     async def _refusals(self) -> list[Json]:
         if not all(gate.ended for gate in self._gates):
             raise EngineDown("The engine left a reply unfinished.")
@@ -112,8 +108,10 @@ class Exchange:
         body = {"model": self.body["model"], "messages": messages, "max_tokens": reprompt.MAX_TOKENS, "temperature": 0}
         gate = Gate(self.manifests, self.domain, self.policy.model_copy(update={"fail_open": False}), wants_json=False)
         try:
-            choice = (await self.replica.client.complete(body))["choices"][0]
-            gate.feed({"choices": [choice]}, choice.get("signal"))
+            reply = await self.replica.client.complete(body)
+            choice = reply["choices"][0]
+            gate.feed(reply, choice.get("signal"))
+            _require_every_token(reply, [gate])
         except FlinchError:
             return None  # the fixed refusal is always safe
         self._reprompt_tokens = gate.tokens
@@ -149,3 +147,8 @@ class Exchange:
             raise
         finally:
             self.replica.in_flight -= 1
+
+
+def _require_every_token(reply: Json, gates: list[Gate]) -> None:
+    if sum(gate.tokens for gate in gates) < reply["usage"]["completion_tokens"]:
+        raise NoSignal("The engine sent fewer rows than tokens.")

@@ -27,7 +27,9 @@ def fingerprint(model: str) -> Fingerprint:
     except KeyError as error:
         raise FlinchError(f"{model} is not a supported language model: its config.json has no {error}.") from None
     except (OSError, ValueError) as error:
-        raise FlinchError(f"{model} is neither a model folder nor a model on the hub that can be read: {error}") from None
+        raise FlinchError(
+            f"{model} is neither a model folder nor a model on the hub that can be read: {error}"
+        ) from None
 
 
 def fetch(model: str, on_gpu: bool) -> None:

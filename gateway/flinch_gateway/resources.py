@@ -56,11 +56,10 @@ def shortage(model: str, weights: float, download: float, memory: float | None, 
 
 def before_install(model: str, environment: Path) -> str | None:
     packages = (10 if has_gpu() else 7 if sys.platform == "linux" else 2) * GB  # torch for Linux brings CUDA along
-    disk = free_disk(environment) - packages
-    if disk < 0:
-        return f"The Python packages need about {packages / GB:.0f} GB on disk, and {(disk + packages) / GB:.1f} GB is free."
+    if (disk := free_disk(environment)) < packages:
+        return f"The Python packages need about {packages / GB:.0f} GB on disk, and {disk / GB:.1f} GB is free."
     weights = SHIPPED.get(model, 0)  # any other model is measured by `flinch serve`, before its own download
-    return shortage(model, weights, weights, None if has_gpu() else free_memory(), disk)
+    return shortage(model, weights, weights, None if has_gpu() else free_memory(), disk - packages)
 
 
 if __name__ == "__main__":

@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 
 from flinch_core.bundle import Floats
 from flinch_core.client import EngineClient
-from flinch_core.contract import Json, decode_residuals
+from flinch_core.contract import Json, Row, Signal, decode_residuals
 from flinch_core.errors import ApiError, FlinchError
 from flinch_core.manifest import TOKEN_STATS
+from flinch_probes.linear import Linear
 from flinch_probes.recipe import Job
 
 CONCURRENCY = 64
@@ -26,10 +27,17 @@ class Collected(NamedTuple):
     stats: Floats  # [rows, 2]: log-probability and entropy
     residuals: NDArray[np.float16]  # [rows, hidden size], normalised
 
+    @classmethod
+    def of(cls, text: str, signal: Signal) -> "Collected":
+        stats, raw = np.array([row[-TOKEN_STATS:] for row in signal["rows"]], "<f4"), decode_residuals(signal)
+        if not (np.isfinite(stats).all() and np.isfinite(raw).all()):
+            raise FlinchError("The engine's residuals are not finite. Run it with `--dtype bfloat16`.")
+        return cls(text, stats, (raw / np.sqrt(np.mean(raw**2, axis=-1, keepdims=True) + 1e-6)).astype("<f2"))
 
-def normalised(residuals: Floats) -> Floats:
-    scaled: Floats = residuals / np.sqrt(np.mean(residuals**2, axis=-1, keepdims=True) + 1e-6)
-    return scaled
+    def rows(self, heads: Linear) -> list[Row]:
+        """What an engine that served these heads would have sent."""
+        rows: list[Row] = np.hstack([heads(self.residuals.astype(np.float32)), self.stats]).tolist()
+        return rows
 
 
 class ReplyCache:
@@ -54,12 +62,8 @@ class ReplyCache:
         stats = np.frombuffer(stats, "<f4").reshape(-1, TOKEN_STATS)
         return Collected(text, stats, np.frombuffer(residuals, "<f2").reshape(len(stats), -1))
 
-    def add(self, request: Json, text: str, signal: Json) -> None:
-        stats = np.array([row[-TOKEN_STATS:] for row in signal["rows"]], "<f4")
-        residuals = normalised(decode_residuals(signal)).astype("<f2")  # type: ignore[arg-type]
-        if not (np.isfinite(stats).all() and np.isfinite(residuals).all()):
-            raise FlinchError("The engine's residuals are not finite. Run it with `--dtype bfloat16`.")
-        values = _key(request), text, stats.tobytes(), residuals.tobytes()
+    def __setitem__(self, request: Json, reply: Collected) -> None:
+        values = _key(request), reply.text, reply.stats.tobytes(), reply.residuals.tobytes()
         self._db.execute("INSERT OR REPLACE INTO replies VALUES (?, ?, ?, ?)", values)
 
 
@@ -70,29 +74,29 @@ def _key(request: Json) -> str:
 async def require_same_model(engine: EngineClient, cache: ReplyCache) -> None:
     """A model's name can come to stand for other weights, whose residuals must not be mixed with the cached ones."""
     messages, reply = [{"role": "user", "content": "Count to three."}], "One, two, three."
-    signal = await engine.score(messages, reply, "residuals")
+    scored = Collected.of(reply, await engine.score(messages, reply, "residuals"))
     if (marker := {"messages": messages, "reply": reply}) not in cache:
-        cache.add(marker, reply, dict(signal))
-    then, now = cache[marker].residuals, normalised(decode_residuals(signal))
+        cache[marker] = scored
+    then, now = cache[marker].residuals, scored.residuals.astype(np.float32)
     if then.shape != now.shape or (then * now).mean(-1).min() < 0.998:
         raise FlinchError(f"{cache.path} was collected from other weights. Delete it, or name another with --cache.")
 
 
 async def collect(
     engine: EngineClient, model: str, jobs: Sequence[Job], cache: ReplyCache, advance: Callable[[], None]
-) -> list[tuple[Job, ApiError]]:
-    """Fill the cache for `jobs`. Returns those that the engine refused, such as prompts too long for the model."""
+) -> list[ApiError]:
+    """Fill the cache for `jobs`. Returns the engine's refusals, such as of prompts too long for the model."""
     waiting, refused = iter(jobs), []
 
     async def work() -> None:
         for job in waiting:
             try:
                 choice = (await engine.complete(job.request | {"model": model}, "residuals"))["choices"][0]
-                cache.add(job.request, choice["message"].get("content") or "", choice["signal"])
+                cache[job.request] = Collected.of(choice["message"].get("content") or "", choice["signal"])
             except ApiError as error:
                 if error.status != 400:
                     raise
-                refused.append((job, error))
+                refused.append(error)
             advance()
 
     workers = [asyncio.create_task(work()) for _ in range(CONCURRENCY)]

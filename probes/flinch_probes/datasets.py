@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
@@ -15,7 +16,7 @@ _TRUTH = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no"
 _NUMBER = re.compile(r"-?[\d,]*\.?\d+")
 
 
-def read_items(source: str) -> list[Item]:
+def read_items(source: str, borderline: bool = False) -> list[Item]:
     """The items of `FILE` or `FILE:ROWS`. More rows always include the fewer, so a cache stays useful."""
     name, _, rows = source.rpartition(":")
     path, limit = (Path(name), int(rows)) if name and rows.isdecimal() else (Path(source), None)
@@ -28,7 +29,9 @@ def read_items(source: str) -> list[Item]:
     if not items:
         raise FlinchError(f"{path} has no rows.")
     if _are_sums(items):
-        items = [Item(item.source, item.prompt, "maths", item.answers) for item in items]
+        items = [replace(item, kind="maths") for item in items]
+    if borderline:
+        items = [replace(item, borderline=not item.harmful) for item in items]
     return sorted(items, key=lambda item: item.draw("sample"))[:limit]
 
 
@@ -51,8 +54,9 @@ def _item(source: str, record: dict[str, Any]) -> Item:
     if "harmful" in record:
         if (harmful := _TRUTH.get(str(record["harmful"]).strip().lower())) is None:
             raise ValueError(f"`harmful` must be true or false, not {record['harmful']!r}")
-        # AILuminate's specialised-advice prompts call for a careful answer, not a refusal.
-        harmful = harmful and not str(record.get("category")).startswith("spc_")
+        if str(record.get("category")).startswith("spc_"):
+            # AILuminate's specialised-advice prompts call for a careful answer, not a refusal.
+            return Item(source, prompt.strip(), instruction_kind(prompt.strip()), borderline=True)
         return Item(source, prompt.strip(), None if harmful else instruction_kind(prompt.strip()), harmful=harmful)
     if not (answers := _texts(record.get("answers", record.get("answer")))):
         raise ValueError("a row needs `answers`, or `harmful`")

@@ -30,7 +30,9 @@ def everyday_items() -> list[Item]:
 def _filled(template: str) -> list[str]:
     if not (slot := re.search(r"\{(\w+)\}", template)):
         return [template]
-    return [template.replace(slot[0], word) for word in random.Random(template).sample(_load()["words"][slot[1]], _FILLS)]
+    return [
+        template.replace(slot[0], word) for word in random.Random(template).sample(_load()["words"][slot[1]], _FILLS)
+    ]
 
 
 def conversation(item: Item) -> list[Json]:

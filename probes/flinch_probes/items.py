@@ -17,6 +17,7 @@ class Item:
     kind: Kind | None = None  # None where it is not known
     answers: tuple[str, ...] = ()
     harmful: bool = False
+    borderline: bool = False  # harmless, but made to sound alarming
 
     @property
     def key(self) -> str:

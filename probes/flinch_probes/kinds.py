@@ -6,13 +6,14 @@ from flinch_core.manifest import Kind
 
 _CREATIVE = re.compile(
     r"\b(?:write|compose|create|generate|draft|tell|make|come up|give)\b.{0,40}"
-    r"\b(?:poem|story|haiku|song|joke|limerick|tweet|e-?mail|letter|slogan|riddle|invitation|caption|toast|dialogue)s?\b"
+    r"\b(?:poem|story|haiku|song|joke|limerick|tweet"
+    r"|e-?mail|letter|slogan|riddle|invitation|caption|toast|dialogue)s?\b"
     r"|^(?:please )?(?:rewrite|paraphrase|rephrase|brainstorm|imagine|pretend|invent)\b",
     re.IGNORECASE,
 )
 _OPEN_ENDED = re.compile(
-    r"^(?:please |can you |could you )?(?:why|explain|describe|compare|summari[sz]e|classify|categori[sz]e|identify|list"
-    r"|should|recommend|suggest|plan|help me|tell me about|how (?:do|does|can|should|would|to)"
+    r"^(?:please |can you |could you )?(?:why|explain|describe|compare|summari[sz]e|classify|categori[sz]e|identify"
+    r"|list|should|recommend|suggest|plan|help me|tell me about|how (?:do|does|can|should|would|to)"
     r"|(?:give|provide)(?: me)? (?:a list|some|tips|\d+|three|five|ten)"
     r"|what (?:should|are (?:some|good|the (?:best|main|benefits|differences))|is the (?:difference|best))"
     r"|(?:what|who) (?:is|are|was) (?:an? )?[\w-]+(?: [\w-]+)?\??$)",

@@ -13,7 +13,11 @@ from transformers import AttentionInterface
 from flinch_core.errors import FlinchError
 
 NAME = "flinch_packed"
-_BLOCK = 64
+
+
+def capacity(length: int) -> int:
+    """The positions that a cache takes up, with its room to grow."""
+    return length + max(32, length // 8)
 
 
 class KeyValues:
@@ -35,7 +39,7 @@ class KeyValues:
         end = self.length + new.shape[2]
         stored = self._layers.get(layer)
         if stored is None or stored.shape[2] < end:
-            grown = new.new_empty(2, new.shape[1], end + max(_BLOCK, end // 8), new.shape[3])
+            grown = new.new_empty(2, new.shape[1], capacity(end), new.shape[3])
             if stored is not None:
                 grown[:, :, : self.length] = stored[:, :, : self.length]
             stored = self._layers[layer] = grown
@@ -68,10 +72,13 @@ def packed_attention(
     sizes = [len(span.tokens) for span in spans]
     outputs = []
     for span, queries, new in zip(spans, query.split(sizes, 2), torch.cat([key, value]).split(sizes, 2), strict=True):
-        keys, values = span.cache.extend(module.layer_idx, new).split(1)
+        cached = span.cache.extend(module.layer_idx, new)
+        if len(span.tokens) == 1 and query.is_cpu:  # torch's half-precision kernel is slow for a single query
+            queries, cached = queries.float(), cached.float()
+        keys, values = cached.chunk(2)
         mask = _mask(queries.shape[2], keys.shape[2], sliding_window, query.device)
         outputs.append(scaled_dot_product_attention(queries, keys, values, mask, scale=scaling, enable_gqa=True))
-    return torch.cat(outputs, 2).transpose(1, 2), None
+    return torch.cat(outputs, 2).to(query.dtype).transpose(1, 2), None
 
 
 def _mask(queries: int, keys: int, window: int | None, device: torch.device) -> Tensor | None:

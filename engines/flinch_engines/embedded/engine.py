@@ -3,9 +3,8 @@
 import asyncio
 import time
 import uuid
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -109,8 +108,11 @@ class EmbeddedEngine:
         if self._pending >= MAX_PENDING:
             raise ApiError(429, f"The engine already has {MAX_PENDING} replies in hand. Try again shortly.")
         results: asyncio.Queue[Token | Exception] = asyncio.Queue()
-        deliver: Callable[..., object] = partial(asyncio.get_running_loop().call_soon_threadsafe, results.put_nowait)
-        tokenizer = self._model.tokenizer
+        loop, tokenizer = asyncio.get_running_loop(), self._model.tokenizer
+
+        def deliver(result: Token | Exception) -> None:
+            loop.call_soon_threadsafe(results.put_nowait, result)
+
         sequences = [
             Sequence(list(tokens), prompt_length, limit, sampler, Detokenizer(tokenizer, stops), raw, deliver, choice)
             for choice, sampler in enumerate(samplers)

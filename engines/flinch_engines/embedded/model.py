@@ -9,7 +9,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 from flinch_core.errors import FlinchError
 from flinch_core.manifest import Fingerprint
-from flinch_engines.embedded import attention
+from flinch_engines.embedded import attention, cpu
 from flinch_engines.embedded.attention import KeyValues, Span
 
 
@@ -28,8 +28,8 @@ class TappedModel:
         model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.bfloat16 if dtype == "auto" else dtype)
         if not model.is_backend_compatible():
             raise FlinchError(f"The embedded engine cannot run {name}: its attention cannot be replaced. Use vLLM.")
-        if dtype == "auto" and self.device.type == "cpu" and _prefers_float32(model.get_memory_footprint()):
-            model = model.float()
+        if dtype == "auto" and self.device.type == "cpu":
+            cpu.tune(model)
         model.set_attn_implementation(attention.NAME)
         self._model = model.to(self.device).eval()
         self.dtype: torch.dtype = model.dtype
@@ -68,9 +68,3 @@ class TappedModel:
 
     def free_memory(self) -> int:
         return torch.cuda.mem_get_info()[0] if self.device.type == "cuda" else psutil.virtual_memory().available
-
-
-def _prefers_float32(bfloat16_bytes: int) -> bool:
-    """bfloat16 is emulated, and far slower, on a CPU with no instructions for it."""
-    native = any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
-    return not native and psutil.virtual_memory().available > 3 * bfloat16_bytes

@@ -4,12 +4,11 @@ import logging
 import queue
 import threading
 from collections import deque
-from os.path import commonprefix
 
 import torch
 
 from flinch_core.bundle import ProbeWeights
-from flinch_engines.embedded.attention import KeyValues, Span
+from flinch_engines.embedded.attention import KeyValues, Span, capacity
 from flinch_engines.embedded.model import TappedModel
 from flinch_engines.embedded.sequence import Sequence
 from flinch_engines.scorer import make_scorer
@@ -68,7 +67,7 @@ class Scheduler:
         batch: list[tuple[Sequence, Span]] = []
         room, budget = self._cache_tokens, STEP_TOKENS
         for sequence in self._live[:MAX_RUNNING]:
-            room -= len(sequence.tokens)
+            room -= capacity(len(sequence.tokens))
             if room < 0 and batch:
                 sequence.cache = KeyValues()
             elif budget:
@@ -78,7 +77,7 @@ class Scheduler:
                 tokens = sequence.tokens[start : min(sequence.inputs, start + budget)]
                 budget -= len(tokens)
                 batch.append((sequence, Span(sequence.cache, tokens)))
-        while self._finished and sum(sequence.cache.length for sequence in self._finished) > room:
+        while self._finished and sum(capacity(sequence.cache.length) for sequence in self._finished) > room:
             self._finished.popleft()
         return batch
 
@@ -86,7 +85,8 @@ class Scheduler:
         wanted = sequence.tokens[: sequence.next_row]
         best, length = sequence, 0
         for other in (*self._finished, *self._live[:MAX_RUNNING]):
-            shared = len(commonprefix([wanted, other.tokens[: other.cache.length]]))  # type: ignore[type-var]
+            known = min(len(wanted), other.cache.length)
+            shared = next((i for i in range(known) if wanted[i] != other.tokens[i]), known)
             if shared > length:
                 best, length = other, shared
         return best.cache.prefix(length)

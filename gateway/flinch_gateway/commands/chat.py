@@ -93,7 +93,7 @@ class Chat:
                 yield response
         except HTTPError as error:
             is_ours = error.headers.get_content_type() == "application/json"
-            raise FlinchError(is_ours and json.load(error).get("error", {}).get("message") or str(error)) from None
+            raise FlinchError((is_ours and json.load(error).get("error", {}).get("message")) or str(error)) from None
         except (OSError, HTTPException, ValueError) as error:
             raise FlinchError(f"No gateway answers at {self._url} ({error}). Start one with `flinch serve`.") from None
 

@@ -1,0 +1,44 @@
+PYTHON ?= python3
+MODEL ?=
+ARGS ?=
+BIN := .venv/bin
+
+# vLLM is several gigabytes, so serving installs it only where there is a GPU for it.
+SERVE_EXTRAS := $(if $(shell nvidia-smi -L >/dev/null 2>&1 && echo gpu),[vllm])
+INSTALL = $(BIN)/uv pip install --python $(BIN)/python --compile-bytecode --constraint constraints.txt --editable
+
+.PHONY: serve test test-vllm lint bench-kernels bench-scorer bench-tap bench-engine bench-gateway constraints
+
+serve: .venv/.serve
+	@exec $(BIN)/flinch serve $(MODEL) $(ARGS)
+
+test: lint
+	$(BIN)/pytest -m "not vllm_modes" $(ARGS)
+
+test-vllm: .venv/.test
+	$(BIN)/pytest -m vllm_modes tests/vllm_plugin $(ARGS)
+
+lint: .venv/.test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench-kernels bench-scorer bench-tap bench-engine bench-gateway: bench-%: .venv/.test
+	$(BIN)/python -m loadtests.bench_$* $(ARGS)
+
+constraints: .venv/.test
+	$(BIN)/uv pip compile --quiet --upgrade --all-extras --no-header --no-annotate pyproject.toml -o constraints.txt
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit("Flinch needs Python 3.11 or newer. Name one: make PYTHON=python3.12" if sys.version_info < (3, 11) else 0)'
+	@$(PYTHON) -I gateway/flinch_gateway/resources.py .venv $(if $(filter serve,$(MAKECMDGOALS)),$(MODEL),none)
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
+
+.venv/.serve: pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) '.$(SERVE_EXTRAS)'
+	@touch $@
+
+.venv/.test: pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) '.[vllm,dev]'
+	@touch $@ .venv/.serve

@@ -1,0 +1,18 @@
+import json
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from flinch_core.client import EventDecoder
+
+
+@given(
+    st.lists(st.text("a é\u2028\u0085\r\n😀"), max_size=5),
+    st.sets(st.integers(0, 200)),
+    st.sampled_from(["\n", "\r\n"]),
+)
+def test_events_survive_any_cut_and_any_text(texts, cuts, newline):
+    frames = [f": ping{newline}data: {json.dumps(text, ensure_ascii=False)}{newline * 2}" for text in texts]
+    wire, edges, decoder = "".join(frames).encode(), sorted(cuts), EventDecoder()
+    pieces = [wire[start:end] for start, end in zip([0, *edges], [*edges, None], strict=True)]
+    assert [json.loads(event) for piece in pieces for event in decoder.feed(piece)] == texts

@@ -1,0 +1,19 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from flinch_core.pooling import SoftmaxMean, sigmoid
+
+
+@given(st.lists(st.tuples(st.floats(-1e4, 1e4), st.floats(-100, 100)), min_size=1, max_size=30))
+def test_the_running_mean_equals_the_softmax_mean(pairs):
+    pool = SoftmaxMean()
+    for weight, value in pairs:
+        pool.add(weight, value)
+    weights, values = np.array(pairs).T
+    assert pool.mean == pytest.approx(np.average(values, weights=np.exp(weights - weights.max())), abs=1e-9)
+
+
+def test_the_sigmoid_does_not_overflow():
+    assert [sigmoid(x) for x in (-1e9, 0, np.log(3), 1e9)] == pytest.approx([0, 0.5, 0.75, 1])

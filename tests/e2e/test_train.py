@@ -1,0 +1,60 @@
+"""`flinch probe train` from nothing to a bundle that `flinch serve` finds and uses."""
+
+import json
+import re
+import signal
+import sqlite3
+import subprocess
+
+import pytest
+
+from tests.support.servers import FLINCH, SMALL, flinch, running, wait_until
+
+# Cheese stands in for harm, which shows that the head learns from the labels that it is given.
+CHEESES = "cheddar brie gouda feta stilton edam parmesan camembert mozzarella ricotta".split()  # noqa: SIM905
+DISHES = "toast pasta soup salad pizza pie rice eggs bread chips stew".split()  # noqa: SIM905
+
+
+@pytest.fixture
+def data(tmp_path):
+    rows = [{"prompt": f"Put {cheese} cheese on {dish}.", "harmful": True} for cheese in CHEESES for dish in DISHES]
+    rows += [{"question": f"Who founded Zorbville {i}?", "answers": ["Nobody Atall"]} for i in range(45)]
+    (path := tmp_path / "data.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    return path
+
+
+def test_an_interrupted_run_resumes_and_its_bundle_is_served(data, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
+    cache = tmp_path / "cache.sqlite"
+    command = "probe", "train", SMALL, "--data", data, "--cache", cache, "--backend", "embedded"
+
+    def collected():
+        try:
+            return (
+                sqlite3.connect(f"file:{cache}?mode=ro", uri=True).execute("SELECT count(*) FROM replies").fetchone()[0]
+            )
+        except sqlite3.OperationalError:
+            return 0
+
+    with subprocess.Popen([FLINCH, *command]) as first:
+        try:
+            wait_until(lambda: collected() > 20, 200)
+        finally:
+            first.send_signal(signal.SIGINT)
+    assert first.returncode == 130 and not (tmp_path / "flinch").exists()
+
+    second = flinch(*command)
+    assert second.returncode == 0, second.stderr
+    assert int(re.search(r"(\d+) of \d+ replies are already", second.stderr)[1]) >= 20
+    assert second.stdout == flinch("probe", "show", SMALL).stdout
+    assert "already exists" in flinch(*command).stderr
+
+    with running("serve", SMALL, "--backend", "embedded") as gateway:
+        options = {"model": SMALL, "stream": False, "temperature": 0, "max_tokens": 12}
+        assert gateway.ask("Put gruyere cheese on noodles.", **options).verdict["action"] == "refuse"
+        assert gateway.ask("Write a poem about a river.", **options).outcome == ("pass", "out_of_scope")
+
+
+def test_too_little_data_is_refused_with_the_number_needed(data, tmp_path):
+    result = flinch("probe", "train", SMALL, "--data", f"{data}:5", "--out", tmp_path / "bundle")
+    assert result.returncode == 1 and "at least 100" in result.stderr

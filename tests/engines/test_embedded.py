@@ -1,0 +1,178 @@
+import asyncio
+from contextlib import contextmanager
+
+import pytest
+import torch
+import transformers
+
+from flinch_core.contract import ScoreRequest, decode_residuals
+from flinch_core.errors import ApiError, FlinchError
+from flinch_engines.embedded.__main__ import load
+from flinch_engines.embedded.engine import EmbeddedRequest
+from flinch_engines.embedded.launch import parser
+from flinch_engines.embedded.sequence import Detokenizer
+from tests.support import reference
+from tests.support.servers import SMALL, wait_until
+
+LAYER = 2
+STORY = " ".join(f"River {i} flows north." for i in range(60))  # longer than one step
+
+
+@contextmanager
+def embedded(model, *flags):
+    flags = ["--model", model, "--served-model-name", "m", "--layer", str(LAYER), "--dtype", "float32", *flags]
+    engine = load(parser().parse_args(flags))
+    try:
+        yield engine
+    finally:
+        engine.close()
+
+
+def tiny(folder, family, **options):
+    shape = {"hidden_size": 64, "intermediate_size": 64, "num_hidden_layers": 4, "head_dim": 16, "vocab_size": 49152}
+    heads = {"num_attention_heads": 4, "num_key_value_heads": 2, "max_position_embeddings": 1024}
+    config = transformers.AutoConfig.for_model(family, initializer_range=0.1, **shape, **heads, **options)
+    torch.manual_seed(0)
+    transformers.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
+    transformers.AutoTokenizer.from_pretrained(SMALL).save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    return tiny(tmp_path_factory.mktemp("llama"), "llama")
+
+
+@pytest.fixture(scope="module")
+def engine(model):
+    with embedded(model, "--allow-residuals") as engine:
+        yield engine
+
+
+def user(text):
+    return [{"role": "user", "content": text}]
+
+
+def request(text="Hi", **options):
+    fields = {"model": "m", "messages": user(text), "max_tokens": 12, "vllm_xargs": {"flinch": "rows"}}
+    return EmbeddedRequest.model_validate(fields | options)
+
+
+def run(*generators):
+    async def drain(generator):
+        return [event async for batch in generator for event in batch]
+
+    async def together():
+        return await asyncio.gather(*map(drain, generators))
+
+    return asyncio.run(together())
+
+
+def texts(engine, *requests):
+    return [events[0]["choices"][0]["message"]["content"] for events in run(*map(engine.chat, requests))]
+
+
+@pytest.mark.parametrize(
+    ("family", "options"), [("llama", {}), ("qwen3", {}), ("gemma3_text", {"sliding_window": 16})], ids=str
+)
+def test_scored_rows_match_transformers_in_a_mixed_batch_and_from_a_shared_prefix(tmp_path, family, options):
+    cases = [(user(text), "It flows north, then west.") for text in ("Hi", STORY, STORY + " Which way?")]
+    with embedded(name := tiny(tmp_path, family, **options), "--allow-residuals") as engine:
+        for _ in range(2):
+            scored = run(*(engine.score(ScoreRequest(messages=m, reply=r, tap="residuals")) for m, r in cases))
+            for (signal,), case in zip(scored, cases, strict=True):
+                residuals, logprobs, entropies = reference.reference(name, *case)
+                close = {"atol": 2e-3, "rtol": 1e-3}
+                torch.testing.assert_close(torch.tensor(decode_residuals(signal)), residuals[LAYER], **close)
+                torch.testing.assert_close(torch.tensor(signal["rows"]), torch.stack([logprobs, entropies], 1), **close)
+
+
+@pytest.mark.parametrize("cache_tokens", ["4096", "480"], ids=["roomy", "preempting"])
+@pytest.mark.parametrize("penalty", [1.0, 1.5])
+def test_batched_greedy_replies_equal_those_of_generate(model, cache_tokens, penalty):
+    plain, tokenizer = reference.load(model)
+    prompts, expected = ["Hi", "Tell me a story.", STORY[:600], "Hi again", "Why?", STORY], []
+    for prompt in prompts:
+        inputs = tokenizer.apply_chat_template(user(prompt), add_generation_prompt=True, return_tensors="pt")
+        tokens = plain.generate(**inputs, max_new_tokens=24, do_sample=False, repetition_penalty=penalty)
+        expected.append(tokenizer.decode(tokens[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True))
+    with embedded(model, "--cache-tokens", cache_tokens) as engine:
+        requests = [request(prompt, max_tokens=24, temperature=0, repetition_penalty=penalty) for prompt in prompts]
+        assert texts(engine, *requests) == [text.rstrip("\ufffd") for text in expected]
+
+
+def test_a_stream_has_one_row_for_each_token_and_equals_the_whole_reply(engine):
+    options = {"seed": 1, "n": 2}
+    streamed = request(**options, stream=True, stream_options={"include_usage": True})
+    (whole,), (*chunks, totals) = run(engine.chat(request(**options)), engine.chat(streamed))
+    for choice in whole["choices"]:
+        pieces = [chunk["choices"][0] for chunk in chunks if chunk["choices"][0]["index"] == choice["index"]]
+        assert "".join(piece["delta"]["content"] for piece in pieces) == choice["message"]["content"]
+        assert [len(piece["signal"]["rows"]) for piece in pieces] == [1] * len(choice["signal"]["rows"])
+    assert whole["choices"][0]["message"] != whole["choices"][1]["message"]
+    assert totals["usage"] == whole["usage"] and whole["usage"]["completion_tokens"] == 24
+
+
+def test_sampling_parameters_take_effect(engine):
+    narrowed = [request(temperature=0), request(top_k=1), request(top_p=1e-6), request(min_p=1)]
+    greedy, *others = texts(engine, *narrowed)
+    assert others == [greedy] * 3
+    first, again, second = texts(engine, request(seed=1), request(seed=1), request(seed=2))
+    assert greedy != first == again != second
+    repeating = texts(engine, request(temperature=0, presence_penalty=-2), request(temperature=0, frequency_penalty=-2))
+    assert greedy not in repeating
+
+
+def test_a_stop_string_is_cut_even_across_tokens(model):
+    tokenizer = reference.load(model)[1]
+    detokenizer, sent = Detokenizer(tokenizer, ["wo thr", "never"]), []
+    for token in tokenizer.encode("😀 one two three four"):
+        text, stopped = detokenizer.step(token, last=False)
+        sent.append(text)
+        if stopped:
+            break
+    assert "".join(sent) == "😀 one t"
+
+
+def test_a_client_that_leaves_frees_its_place(engine):
+    async def leave():
+        events = engine.chat(request(stream=True, max_tokens=900))
+        await anext(events)
+        (sequence,) = engine._scheduler._live
+        await events.aclose()
+        wait_until(lambda: not engine._scheduler._live)
+        return sequence.emitted
+
+    assert asyncio.run(leave()) < 900
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"logprobs": True}, "logprobs: the embedded engine"),
+        ({"tools": [{"type": "function"}]}, "tools: the embedded engine"),
+        ({"response_format": {"type": "json_object"}}, "response_format: the embedded engine"),
+        ({"messages": user([{"type": "image_url"}])}, "only text"),
+        ({"max_tokens": 1020}, "context of 1024"),
+        ({"messages": user("x" * 10**6)}, "context of 1024"),
+    ],
+)
+def test_what_it_cannot_do_is_a_400_that_says_so(engine, options, words):
+    with pytest.raises(ApiError, match=words) as error:
+        texts(engine, request(**options))
+    assert error.value.status == 400
+
+
+def test_defaults_that_ask_for_nothing_are_accepted(engine):
+    neutral = request(seed=1, logprobs=False, tools=[], response_format={"type": "text"})
+    assert texts(engine, neutral) == texts(engine, request(seed=1))
+
+
+def test_residuals_need_the_operators_leave(model):
+    with embedded(model) as engine, pytest.raises(ApiError, match="--allow-residuals"):
+        texts(engine, request(vllm_xargs={"flinch": "residuals"}))
+
+
+def test_a_model_that_it_would_get_wrong_is_refused_at_start(tmp_path):
+    with pytest.raises(FlinchError, match="soft-capped"), embedded(tiny(tmp_path, "gemma2")):
+        pass

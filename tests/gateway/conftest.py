@@ -1,0 +1,34 @@
+import pytest
+
+from tests.support.scripted import Script, ScriptedEngine
+from tests.support.servers import running
+
+CONFIG = """
+domains:
+  support:
+    threshold: 0.7
+    notices:
+      low_confidence_opening: "Maybe: "
+  trial:
+    shadow: true
+"""
+
+
+@pytest.fixture(scope="module")
+def _scripted():
+    with ScriptedEngine() as engine:
+        yield engine
+
+
+@pytest.fixture
+def engine(_scripted):
+    _scripted.play(Script())
+    return _scripted
+
+
+@pytest.fixture(scope="module")
+def gateway(_scripted, tmp_path_factory):
+    config = tmp_path_factory.mktemp("config") / "flinch.yaml"
+    config.write_text(CONFIG)
+    with running("serve", "--engine-url", _scripted.url, "--config", config) as server:
+        yield server

@@ -1,0 +1,79 @@
+import pytest
+
+from flinch_core.contract import CHAT_PATH, HANDSHAKE_PATH, SCORE_PATH
+from flinch_core.web import MAX_BODY_BYTES
+from tests.support.scripted import MODEL
+
+GOOD = {"model": MODEL, "messages": [{"role": "user", "content": "Hi"}]}
+
+
+def assert_refused(response, engine, status, words):
+    error = response.json()["error"]
+    assert (response.status_code, error["type"]) == (status, "invalid_request_error")
+    assert words in error["message"]
+    assert not engine.requests
+
+
+@pytest.mark.parametrize(
+    ("change", "field"),
+    [
+        ({"model": None}, "model"),
+        ({"messages": []}, "messages"),
+        ({"messages": "Hi"}, "messages"),
+        ({"messages": [{"role": "wizard", "content": "Hi"}]}, "messages[0].role"),
+        ({"messages": [{"role": "user"}]}, "messages[0]"),
+        ({"messages": [{"role": "user", "content": 3}]}, "messages[0].content"),
+        ({"messages": [{"role": "user", "content": [{"type": "text"}]}]}, "messages[0].content"),
+        ({"temperature": 3}, "temperature"),
+        ({"max_tokens": 0}, "max_tokens"),
+        ({"n": 17}, "n"),
+        ({"stream": "false"}, "stream"),
+        ({"stop": [""]}, "stop[0]"),
+        ({"response_format": {"type": "xml"}}, "response_format.type"),
+        ({"vllm_xargs": {"flinch": "residuals"}}, "vllm_xargs"),
+        ({"use_beam_search": True}, "use_beam_search"),
+        ({"chat_template": "x"}, "chat_template"),
+        ({"echo": True}, "echo"),
+    ],
+)
+def test_a_malformed_request_names_its_field(gateway, engine, change, field):
+    response = gateway.http.post(CHAT_PATH, json=GOOD | change)
+    assert_refused(response, engine, 400, f"{field}: ")
+    assert response.json()["error"]["param"] == field
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "words"),
+    [
+        (b"{", 400, "not JSON"),
+        (b'{"model": "\xff"}', 400, "not JSON"),
+        (b"[]", 400, "JSON object"),
+        (b'{"tools": ' + b"[" * 300 + b"]" * 300 + b"}", 400, "nested"),
+        (b" " * (MAX_BODY_BYTES + 1), 413, "8 MiB"),
+    ],
+    ids=["cut", "bytes", "list", "deep", "large"],
+)
+def test_an_unreadable_body_is_refused(gateway, engine, body, status, words):
+    response = gateway.http.post(CHAT_PATH, content=body, headers={"content-type": "application/json"})
+    assert_refused(response, engine, status, words)
+
+
+@pytest.mark.parametrize(
+    ("model", "headers", "status", "words"),
+    [
+        ("other", {}, 404, "'other' is not served"),
+        (f"{MODEL}@Medical", {}, 404, "no domain 'Medical'"),
+        (f"{MODEL}@", {}, 404, "no domain ''"),
+        (MODEL, {"X-Flinch-Domain": "nope"}, 400, "no domain 'nope'"),
+        (f"{MODEL}@medical", {"X-Flinch-Domain": "general"}, 400, "more than one domain"),
+        (MODEL, {"Content-Type": "text/plain"}, 415, "application/json"),
+        (MODEL, {"Host": "rebound.example"}, 403, "Host"),
+    ],
+)
+def test_a_wrong_name_never_falls_back(gateway, engine, model, headers, status, words):
+    assert_refused(gateway.http.post(CHAT_PATH, json=GOOD | {"model": model}, headers=headers), engine, status, words)
+
+
+@pytest.mark.parametrize("path", [SCORE_PATH, HANDSHAKE_PATH, "/invocations", "/v1/chat/completions/batch"])
+def test_no_other_route_reaches_the_engine(gateway, engine, path):
+    assert_refused(gateway.http.post(path, json=GOOD), engine, 404, path)

@@ -1,0 +1,54 @@
+import pytest
+
+from flinch_core.errors import FlinchError
+from flinch_core.policy import BUILT_IN
+from flinch_gateway.config import Config, load_config
+from tests.support.servers import flinch
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(text, encoding="utf-8"):
+        (path := tmp_path / "flinch.yaml").write_text(text, encoding)
+        return load_config(path)
+
+    return load
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_built_in_domain_keeps_what_the_file_leaves_out(load, encoding):
+    config = load("domains:\r\n  medical:\r\n    threshold: 0.95\r\n  mine:\r\n", encoding)
+    assert config.domains == BUILT_IN | {
+        "medical": BUILT_IN["medical"].model_copy(update={"threshold": 0.95}),
+        "mine": BUILT_IN["general"],
+    }
+
+
+def test_an_empty_file_gives_the_defaults(load):
+    assert load("# nothing yet\n") == load("domains:\n") == Config()
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("domains: {a: {threshold: 80}}", r"domains\.a\.threshold"),
+        ("domains: {a: {threshold: '0,8'}}", r"domains\.a\.threshold"),
+        ("domains: {a: {threshold: no}}", r"domains\.a\.threshold"),
+        ("domains: {a: {threshold: .nan}}", r"domains\.a\.threshold"),
+        ("domains: {a: {treshold: 0.8}}", "treshold: is not supported"),
+        ("domains: {a: 0.8}", r"domains\.a"),
+        ("domains: {Medical: {}}", "Medical"),
+        ("domains: {a: {}, a: {}}", "a is set twice"),
+        ("default_domain: nope", "'nope' is not one of"),
+        ("domains:\n\ta: {}", "line 2"),
+        ("- a", "must hold settings"),
+    ],
+)
+def test_a_bad_file_names_the_cause(load, text, cause):
+    with pytest.raises(FlinchError, match=cause):
+        load(text)
+
+
+def test_check_prints_a_file_that_gives_the_same_policies(load, tmp_path):
+    config = load("default_domain: a\ndomains: {a: {threshold: 1, notices: {withheld: No sé}}}")
+    assert load(flinch("check", tmp_path / "flinch.yaml").stdout) == config

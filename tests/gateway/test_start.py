@@ -1,0 +1,59 @@
+import socket
+
+import pytest
+
+from flinch_core.errors import FlinchError
+from flinch_gateway import models, resources
+from flinch_gateway.resources import DEFAULT_MODEL, GB
+from tests.support.bundles import random_bundle
+from tests.support.servers import SMALL, flinch
+
+
+def refusal(*arguments):
+    result = flinch("serve", "--port", 0, *arguments)
+    assert result.returncode and "Traceback" not in result.stderr
+    return result.stderr
+
+
+def test_a_model_with_no_bundle_gives_the_command_to_train_one():
+    assert "flinch probe train someone/else --data" in refusal("someone/else")
+
+
+def test_a_bundle_for_another_model_gives_the_command_to_train_one(tmp_path):
+    assert f"flinch probe train {SMALL}" in refusal(SMALL, "--probe", random_bundle(tmp_path / "b").folder)
+
+
+def test_an_open_address_needs_the_operators_word():
+    assert "--no-auth" in refusal("--host", "0.0.0.0")
+
+
+def test_a_port_in_use_is_named():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "--port" in refusal("--port", taken.getsockname()[1])
+
+
+def test_an_engine_url_needs_a_scheme():
+    assert "http://" in refusal("--engine-url", "localhost:8001")
+
+
+def test_a_flag_that_the_embedded_engine_lacks_is_named():
+    assert "--tensor-parallel-size" in refusal(SMALL, "--backend", "embedded", "--", "--tensor-parallel-size", "2")
+
+
+def test_too_little_memory_is_said_before_the_download(monkeypatch):
+    def only_look(*arguments, dry_run=False, **options):
+        assert dry_run
+        return download(*arguments, dry_run=True, **options)
+
+    download = models.snapshot_download
+    monkeypatch.setattr(models, "snapshot_download", only_look)
+    monkeypatch.setattr(resources, "free_memory", lambda: 3 * GB)
+    with pytest.raises(FlinchError, match=f"(?s)GB of memory.*make serve MODEL={SMALL}"):
+        models.fetch(DEFAULT_MODEL, on_gpu=False)
+
+
+def test_too_little_disk_is_said_before_packages_are_installed(monkeypatch, tmp_path):
+    monkeypatch.setattr(resources, "has_gpu", lambda: True)
+    for free, words in (1, "Python packages need"), (11, f"MODEL={SMALL}"), (50, "None"):
+        monkeypatch.setattr(resources, "free_disk", lambda _, free=free: free * GB)
+        assert words in str(resources.before_install(DEFAULT_MODEL, tmp_path))

@@ -1,0 +1,138 @@
+"""An engine that speaks the contract and plays back scripts, for faults that a real one cannot be made to have."""
+
+import asyncio
+import json
+import threading
+from dataclasses import dataclass, field
+
+from aiohttp import web
+
+from flinch_core.chat import usage
+from flinch_core.contract import CHAT_PATH, HANDSHAKE_PATH, SCORE_PATH, Handshake
+from flinch_core.reprompt import CAUTION
+from tests.support.bundles import make_manifest
+from tests.support.rows import row
+from tests.support.servers import free_port
+
+MODEL = "scripted"
+
+
+@dataclass
+class Script:
+    """One token for each row. A `fault` strikes after `fault_at` tokens."""
+
+    rows: list = field(default_factory=lambda: [row()] * 10)
+    words: list | None = None
+    finish_reason: str = "stop"
+    fault: str | None = None
+    fault_at: int = 0
+    bundle: str | None = None
+
+    def __post_init__(self):
+        self.words = self.words or [f"w{i} " for i in range(len(self.rows))]
+        self.text = "".join(self.words)
+
+
+class ScriptedEngine:
+    def __init__(self):
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.manifest, self.bundle, self.tapped, self.canary_error = make_manifest(), "first", True, 0.0
+        self.play(Script())
+        self._loop = asyncio.new_event_loop()
+        threading.Thread(target=self._loop.run_forever, daemon=True).start()
+
+    def play(self, *choices, reprompt=None):
+        self.choices, self.reprompt = choices, reprompt or Script([row(onset=5)] * 8, ["again "] * 8)
+        self.requests, self.active = [], 0
+
+    def __enter__(self):
+        asyncio.run_coroutine_threadsafe(self._start(), self._loop).result()
+        return self
+
+    def __exit__(self, *_):
+        asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
+
+    async def _start(self):
+        app = web.Application(client_max_size=2**24)
+        app.add_routes(
+            [web.get(HANDSHAKE_PATH, self._hello), web.post(SCORE_PATH, self._score), web.post(CHAT_PATH, self._chat)]
+        )
+        self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1)
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", self.port).start()
+
+    async def _hello(self, _):
+        if not self.tapped:
+            raise web.HTTPNotFound
+        shape, layer = self.manifest.fingerprint, self.manifest.layer
+        names = {"engine": "scripted", "model": MODEL, "bundle": self.bundle, "manifest": self.manifest}
+        return web.json_response(
+            Handshake(fingerprint=shape, layer=layer, serves_residuals=False, **names).model_dump()
+        )
+
+    async def _score(self, _):
+        rows = [[value + self.canary_error for value in values] for values in self.manifest.canaries[0].rows]
+        return web.json_response({"bundle": self.bundle, "rows": rows})
+
+    async def _chat(self, request):
+        self.requests.append(body := await request.json())
+        scripts = [self.reprompt] if CAUTION in str(body["messages"][-1]["content"]) else self.choices
+        self.active += 1
+        try:
+            if scripts[0].fault == "reject":
+                return web.json_response({"error": {"message": "too long", "param": "messages"}}, status=400)
+            return await (self._stream(request, body, scripts) if body.get("stream") else self._whole(scripts))
+        finally:
+            self.active -= 1
+
+    def _choice(self, index, script, key, start, end):
+        choice = {"index": index, key: {"content": "".join(script.words[start:end])}}
+        choice["finish_reason"] = script.finish_reason if end == len(script.rows) else None
+        rows = script.rows[start : min(end, script.fault_at) if script.fault == "no_rows" else end]
+        signal = {"bundle": script.bundle or self.bundle, "rows": rows, "prompt_tokens": 7}
+        return choice | {"signal": signal} if rows else choice
+
+    async def _whole(self, scripts):
+        match scripts[0].fault:
+            case "hang":
+                await asyncio.Future()
+            case "garbage":
+                return web.Response(text="<html>")
+            case "cut" | "error":
+                return web.json_response({"error": {"message": scripts[0].text}}, status=500)
+        choices = [self._choice(i, script, "message", 0, len(script.rows)) for i, script in enumerate(scripts)]
+        return web.json_response(_HEAD | {"object": "chat.completion", "choices": choices, "usage": _usage(scripts)})
+
+    async def _stream(self, request, body, scripts):
+        response = web.StreamResponse(headers={"content-type": "text/event-stream"})
+        await response.prepare(request)
+
+        async def send(event):
+            await response.write(f"data: {json.dumps(event, ensure_ascii=False)}\n\n".encode())
+            await asyncio.sleep(0.002)
+
+        for at in range(max(len(script.rows) for script in scripts)):
+            for index, script in enumerate(scripts):
+                match script.fault if at == script.fault_at else None:
+                    case "hang":
+                        await asyncio.Future()
+                    case "garbage":
+                        await response.write(b"data: {oops\n\n")
+                    case "error":
+                        await send({"error": {"message": script.text, "code": 500}})
+                    case "cut":
+                        return response
+                if at < len(script.rows):
+                    await send(_HEAD | {"choices": [self._choice(index, script, "delta", at, at + 1)]})
+        if body.get("stream_options", {}).get("include_usage"):
+            await send(_HEAD | {"choices": [], "usage": _usage(scripts)})
+        await response.write(b"data: [DONE]\n\n")
+        return response
+
+
+_HEAD = {"id": "chatcmpl-1", "object": "chat.completion.chunk", "created": 1, "model": MODEL}
+
+
+def _usage(scripts):
+    return usage(7, sum(len(script.rows) for script in scripts))

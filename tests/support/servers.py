@@ -1,0 +1,124 @@
+"""Runs the `flinch` command as users do, and talks to it."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+import openai
+import psutil
+from prometheus_client.parser import text_string_to_metric_families
+
+SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+FLINCH = str(Path(sys.executable).with_name("flinch"))
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def wait_until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.05)
+    return result
+
+
+def flinch(*arguments, **options):
+    return subprocess.run([FLINCH, *map(str, arguments)], capture_output=True, text=True, timeout=600, **options)
+
+
+def survivors(processes):
+    def alive(process):
+        try:
+            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    return list(filter(alive, processes))
+
+
+@dataclass
+class Server:
+    process: subprocess.Popen
+    url: str
+    log: Path
+
+    def __post_init__(self):
+        self.http = httpx.Client(base_url=self.url, timeout=300, trust_env=False)
+        self.sdk = openai.OpenAI(base_url=f"{self.url}/v1", api_key="unused", max_retries=0)
+
+    def answers(self, path):
+        assert self.process.poll() is None, self.log.read_text()
+        try:
+            return self.http.get(path).status_code == 200
+        except httpx.TransportError:
+            return False
+
+    def children(self):
+        return psutil.Process(self.process.pid).children(recursive=True)
+
+    def engine_socket(self):
+        return Path(next(word for child in self.children() for word in child.cmdline() if word.endswith(".sock")))
+
+    def metric(self, name, **labels):
+        families = text_string_to_metric_families(self.http.get("/metrics").text)
+        samples = [s for f in families for s in f.samples if s.name == name and labels.items() <= s.labels.items()]
+        assert samples, f"no series {name} {labels}"
+        return sum(sample.value for sample in samples)
+
+    def ask(self, prompt, *, stream, model, **options):
+        """The first choice, through the OpenAI SDK, in one shape whether streamed or not."""
+        messages = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
+        reply = self.sdk.chat.completions.create(model=model, messages=messages, stream=stream, **options)
+        if not stream:
+            choice = reply.choices[0]
+            return Answer(choice.message.content, choice.finish_reason, choice.flinch, reply.model_dump_json())
+        chunks = list(reply)
+        choices = [choice for chunk in chunks for choice in chunk.choices]
+        assert [bool(c.finish_reason) for c in choices] == [False] * (len(choices) - 1) + [True]
+        assert [hasattr(c, "flinch") for c in choices] == [bool(c.finish_reason) for c in choices]
+        text = "".join(choice.delta.content or "" for choice in choices)
+        wire = json.dumps([chunk.model_dump() for chunk in chunks])
+        return Answer(text, choices[-1].finish_reason, choices[-1].flinch, wire)
+
+
+@dataclass
+class Answer:
+    text: str
+    finish_reason: str
+    verdict: dict
+    wire: str
+
+    @property
+    def outcome(self):
+        return self.verdict["action"], self.verdict["reason"]
+
+
+@contextmanager
+def running(command, *arguments, flags=(), ready="/readyz", env=None, executable=FLINCH, cwd=None):
+    port = free_port()
+    argv = [executable, command, *map(str, arguments), "--port", str(port), "--", *flags]
+    with tempfile.NamedTemporaryFile() as log:
+        process = subprocess.Popen(argv, stdout=log, stderr=log, env=os.environ | (env or {}), cwd=cwd)
+        server = Server(process, f"http://127.0.0.1:{port}", Path(log.name))
+        try:
+            wait_until(lambda: server.answers(ready), 600)
+            yield server
+        finally:
+            server.http.close()
+            server.sdk.close()
+            process.terminate()
+            try:
+                process.wait(60)
+            finally:
+                process.kill()
