@@ -65,7 +65,7 @@ class Hooks:
         self._residual: Tensor | None = None
         self._logits: Tensor | None = None
         self._pending: Pending | None = None
-        self._logits_will_change = False
+        self._tapped = self._masked = False
         self._load_model, runner.load_model = runner.load_model, self.load_model
 
     def load_model(self, *args: Any, **kwargs: Any) -> None:
@@ -82,12 +82,6 @@ class Hooks:
         state = runner.model_state
         self._add_request, state.add_request = state.add_request, self.add_request
         self._compute_logits, state.compute_sample_logits = state.compute_sample_logits, self.compute_logits
-        logger.info(
-            "Flinch taps layer %d of %s with bundle %s",
-            self._handshake.layer,
-            type(runner.model).__name__,
-            self._handshake.bundle,
-        )
 
     def _expose_layer(self) -> None:
         """Make the layer one of the model's aux hidden states, beside any that a drafter has asked for."""
@@ -127,6 +121,13 @@ class Hooks:
         with torch.inference_mode():
             logits = torch.zeros(width, runner.vocab_size, dtype=config.head_dtype, device=device)
             tap.warm_up(residual, logits, {1, width})
+        logger.info(
+            "Flinch taps layer %d of %s and scores bundle %s with %s",
+            self._handshake.layer,
+            type(runner.model).__name__,
+            self._handshake.bundle,
+            type(scorer).__name__,
+        )
         return tap
 
     def add_request(self, slot: int, request: Any) -> None:
@@ -158,12 +159,12 @@ class Hooks:
 
     def sample(self, hidden_states: Tensor, batch: Any, grammar: Any) -> Any:
         modes = self._tap.modes(batch.idx_mapping_np)
+        self._tapped = modes is not None
         # The sampler works on a copy of the logits, but these two masks are written into them.
-        masked = grammar is not None or self._runner.masked_token_ids is not None
-        self._logits_will_change = masked and modes is not None
+        self._masked = grammar is not None or self._runner.masked_token_ids is not None
         result = self._sample(hidden_states, batch, grammar)
         residual, logits = self._residual, self._logits
-        self._residual, self._logits, self._logits_will_change = None, None, False
+        self._residual, self._logits, self._tapped = None, None, False
         if modes is not None and residual is not None and logits is not None:
             try:
                 # Queued ahead of vLLM's own output copy, so the event that vLLM waits for covers ours too.
@@ -182,11 +183,11 @@ class Hooks:
 
     def compute_logits(self, hidden_states: Tensor) -> Tensor:
         logits: Tensor = self._compute_logits(hidden_states)
-        try:
-            self._logits = logits.clone() if self._logits_will_change else logits
-        except torch.OutOfMemoryError:
-            self._logits = None
-            _report_fault()
+        if self._tapped:
+            try:
+                self._logits = logits.clone() if self._masked else logits
+            except torch.OutOfMemoryError:
+                _report_fault()
         return logits
 
 

@@ -16,6 +16,9 @@ class ShimPlatform(CpuPlatform):
 
     @classmethod
     def check_and_update_config(cls, config):
+        from cpu_shim import loopback  # its imports need the platform to exist
+
+        loopback.install()
         parallel, scheduler, compilation = config.parallel_config, config.scheduler_config, config.compilation_config
         if parallel.worker_cls == "auto":
             parallel.worker_cls = "cpu_shim.worker.Worker"

@@ -1,18 +1,19 @@
 """vLLM's CPU worker, with torch in the place of each kernel that is missing or too slow to interpret."""
 
 import torch
-from vllm.v1.worker.cpu_worker import CPUWorker
+from vllm.v1.worker import cpu_worker
 
 # isort: split
 # Importing the CPU worker replaces CUDA's streams and events, which must happen before these modules bind them.
 from vllm.compilation.passes.utility.fix_functionalization import FixFunctionalizationPass
 from vllm.model_executor.layers import utils
 from vllm.model_executor.layers.rotary_embedding.base import RotaryEmbedding
+from vllm.utils.cpu_resource_utils import get_worker_memory_nodes
 from vllm.v1.sample.ops.topk_topp_sampler import apply_top_k_top_p_pytorch
 from vllm.v1.worker.gpu.sample import logprob, sampler
 
 
-class Worker(CPUWorker):
+class Worker(cpu_worker.CPUWorker):
     """Naming this class is what makes a worker process import the replacements below."""
 
 
@@ -35,6 +36,9 @@ torch.ops._C.init_cpu_memory_env = lambda nodes: None
 utils.check_cpu_sgl_kernel = lambda *args: False
 RotaryEmbedding.forward_cpu = RotaryEmbedding.forward_native
 FixFunctionalizationPass.__call__ = lambda self, graph: None
+
+# vLLM would give each data-parallel worker a NUMA node of its own.
+cpu_worker.get_worker_memory_nodes = lambda assigned: get_worker_memory_nodes(None)
 
 # A pass over the vocabulary takes the interpreter tenths of a second.
 sampler.gumbel_sample = sample
