@@ -27,18 +27,14 @@ MAX_PARTS = 64
 class Tiling(NamedTuple):
     """A program reads `steps` blocks of `block` logits, or more where a row would need over MAX_PARTS programs."""
 
-    block: int = 8192
-    steps: int = 1
+    block: int = 4096
+    steps: int = 4
     warps: int = 4
 
 
 @jit
-def _summarise(logits: tl.tensor) -> tuple[tl.tensor, tl.tensor, tl.tensor]:
-    x = tl.maximum(logits.to(tl.float32), FLOOR, propagate_nan=tl.PropagateNan.ALL)
-    peak = tl.max(x)
-    gap = x - peak
-    weight = tl.exp2(gap * LOG2_E)
-    return peak, tl.sum(weight), tl.sum(weight * gap)
+def _floored(logits: tl.tensor) -> tl.tensor:
+    return tl.maximum(logits.to(tl.float32), FLOOR, propagate_nan=tl.PropagateNan.ALL)
 
 
 @jit
@@ -47,6 +43,13 @@ def _rebase(peak: tl.tensor, mass: tl.tensor, moment: tl.tensor, top: tl.tensor)
     gap = peak - top
     shrink = tl.exp2(gap * LOG2_E)
     return shrink * mass, shrink * (moment + gap * mass)
+
+
+@jit
+def _merge(peaks: tl.tensor, masses: tl.tensor, moments: tl.tensor) -> tuple[tl.tensor, tl.tensor, tl.tensor]:
+    peak = tl.max(peaks)
+    masses, moments = _rebase(peaks, masses, moments, peak)
+    return peak, tl.sum(masses), tl.sum(moments)
 
 
 @jit
@@ -94,6 +97,7 @@ def token_stats_kernel(
     counters: tl.tensor,
     ITEM_BYTES: tl.constexpr,
     BLOCK: tl.constexpr,
+    THREADS: tl.constexpr,
     MAX_PARTS: tl.constexpr,
 ) -> None:
     VECTOR: tl.constexpr = VECTOR_BYTES // ITEM_BYTES
@@ -116,19 +120,25 @@ def token_stats_kernel(
         token = _row_token(row, tokens, tokens_stride, tokens_wide, requests, width, starts, starts_wide)
         known = (token >= 0) & (token < vocabulary)
         tl.store(result, tl.where(known, tl.load(source + token, known, other=0.0).to(tl.float32), float("nan")))
-        peak, mass, moment = _summarise(ends)
+        peak, mass, moment = _merge(_floored(ends), 1.0, 0.0)
     else:
-        peak, mass, moment = tl.full((), FLOOR, tl.float32), tl.zeros((), tl.float32), tl.zeros((), tl.float32)
+        # Each thread keeps a summary of its own, so the loop has no barrier.
+        peaks = tl.full((THREADS,), FLOOR, tl.float32)
+        masses, moments = tl.zeros_like(peaks), tl.zeros_like(peaks)
         block = part - 1
         while block * BLOCK < body:
             offsets = block * BLOCK + tl.arange(0, BLOCK)
             x = tl.load(tl.multiple_of(source + (head + offsets), VECTOR_BYTES), offsets < body, other=float("-inf"))
-            new_peak, new_mass, new_moment = _summarise(x)
-            higher = tl.maximum(peak, new_peak)
-            mass, moment = _rebase(peak, mass, moment, higher)
-            new_mass, new_moment = _rebase(new_peak, new_mass, new_moment, higher)
-            peak, mass, moment = higher, mass + new_mass, moment + new_moment
+            x = _floored(tl.reshape(x, (BLOCK // (THREADS * VECTOR), THREADS, VECTOR)))
+            higher = tl.maximum(peaks, tl.max(tl.max(x, 2), 0))
+            masses, moments = _rebase(peaks, masses, moments, higher)
+            gap = x - higher[None, :, None]
+            weight = tl.exp2(gap * LOG2_E)
+            peaks = higher
+            masses += tl.sum(tl.sum(weight, 2), 0)
+            moments += tl.sum(tl.sum(weight * gap, 2), 0)
             block += parts - 1
+        peak, mass, moment = _merge(peaks, masses, moments)
 
     tl.store(summary + part, peak)
     tl.store(summary + MAX_PARTS + part, mass)
@@ -136,15 +146,15 @@ def token_stats_kernel(
 
     if arrives_last(counters + row, parts):
         each = tl.arange(0, MAX_PARTS)
-        peaks = tl.load(summary + each, each < parts, other=FLOOR, cache_modifier=".cg")
-        masses = tl.load(summary + MAX_PARTS + each, each < parts, other=0.0, cache_modifier=".cg")
-        moments = tl.load(summary + 2 * MAX_PARTS + each, each < parts, other=0.0, cache_modifier=".cg")
         sampled = tl.load(result, cache_modifier=".cg")
-        top = tl.max(peaks)
-        masses, moments = _rebase(peaks, masses, moments, top)
-        total = tl.where(top > FLOOR, tl.sum(masses), float("nan"))
-        tl.store(result, sampled - top - tl.log(total))
-        tl.store(result + 1, tl.log(total) - tl.sum(moments) / total)
+        peak, mass, moment = _merge(
+            tl.load(summary + each, each < parts, other=FLOOR, cache_modifier=".cg"),
+            tl.load(summary + MAX_PARTS + each, each < parts, other=0.0, cache_modifier=".cg"),
+            tl.load(summary + 2 * MAX_PARTS + each, each < parts, other=0.0, cache_modifier=".cg"),
+        )
+        mass = tl.where(peak > FLOOR, mass, float("nan"))
+        tl.store(result, sampled - peak - tl.log(mass))
+        tl.store(result + 1, tl.log(mass) - moment / mass)
 
 
 def token_stats_variant(dtype: torch.dtype, tiling: Tiling) -> Variant:
@@ -157,7 +167,12 @@ def token_stats_variant(dtype: torch.dtype, tiling: Tiling) -> Variant:
         **dict.fromkeys(["tokens", "starts", "counters"], "*i32"),
         **dict.fromkeys(counts, "i32"),
     }
-    constants = {"ITEM_BYTES": dtype.itemsize, "BLOCK": tiling.block, "MAX_PARTS": MAX_PARTS}
+    constants = {
+        "ITEM_BYTES": dtype.itemsize,
+        "BLOCK": tiling.block,
+        "THREADS": 32 * tiling.warps,
+        "MAX_PARTS": MAX_PARTS,
+    }
     return Variant(token_stats_kernel, arguments, constants, tiling.warps)
 
 
