@@ -20,6 +20,10 @@ class EngineDown(FlinchError):
     """The engine cannot be reached, broke off, or reported a fault of its own."""
 
 
+class Unreachable(EngineDown):
+    """Nothing listens at the engine's address."""
+
+
 class EventDecoder:
     """Server-sent events from bytes that may be cut anywhere. Only a line feed ends a line: U+2028 is text."""
 
@@ -98,6 +102,8 @@ class EngineClient:
                 if response.status != 200:
                     raise _refusal(response.status, await response.read())
                 yield response
+        except aiohttp.ClientConnectorError as error:
+            raise Unreachable("The engine cannot be reached.") from error
         except (aiohttp.ClientError, TimeoutError) as error:
             raise EngineDown(f"The engine did not answer ({type(error).__name__}).") from error
 

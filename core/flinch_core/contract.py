@@ -1,6 +1,6 @@
-"""The contract that every engine speaks, beside OpenAI's chat API.
+"""The contract that every engine speaks, beside OpenAI's chat and completions APIs.
 
-A chat request opts in with `"vllm_xargs": {"flinch": "rows"}`. Each choice that carries tokens, streamed or whole,
+A request opts in with `"vllm_xargs": {"flinch": "rows"}`. Each choice that carries tokens, streamed or whole,
 then has a `signal` with exactly one row per token. Row k is the state that predicted token k, so row 0 is the last
 prompt token. Rows never arrive later than their text.
 """
@@ -15,6 +15,7 @@ from flinch_core.bundle import Floats
 from flinch_core.manifest import Fingerprint, Manifest
 
 CHAT_PATH = "/v1/chat/completions"
+COMPLETIONS_PATH = "/v1/completions"
 HANDSHAKE_PATH = "/v1/flinch/handshake"  # under /v1, so that vLLM's --api-key covers them
 SCORE_PATH = "/v1/flinch/score"
 TAP_ARG: Final = "flinch"
@@ -28,6 +29,9 @@ class Signal(TypedDict):
     bundle: str | None  # None from an engine that has no probe yet; its rows are [log-probability, entropy]
     rows: list[Row]  # a value that is not finite travels as null
     prompt_tokens: NotRequired[int]  # on a choice's first signal, since a stream that is cut short has no usage
+    # Sent once, by a reasoning model: the index, among all the choice's rows, of the row that has seen the end of the
+    # reasoning and predicts the answer's first token. It comes no later than that row.
+    answer_at: NotRequired[int]
     residuals: NotRequired[str]  # in "residuals" mode: see `encode_residuals`
 
 

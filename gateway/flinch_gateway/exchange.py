@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from flinch_core import reprompt
 from flinch_core.chat import usage
-from flinch_core.client import EngineDown
+from flinch_core.client import EngineDown, Unreachable
 from flinch_core.contract import Json
 from flinch_core.errors import ApiError, FlinchError, NoSignal
 from flinch_core.gate import Gate
@@ -135,6 +135,8 @@ class Exchange:
             self.metrics.fail(model, "no_signal")
             raise ApiError(503, f"The reply could not be judged. {error}", code="no_signal") from None
         except EngineDown as error:
+            if isinstance(error, Unreachable):
+                self.replica.bundle = None  # whatever comes back at that address must pass the canaries again
             self.metrics.fail(model, "engine_error")
             raise ApiError(503, str(error), code="engine_error") from None
         except (LookupError, TypeError, AttributeError):

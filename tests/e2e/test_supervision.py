@@ -20,6 +20,7 @@ def test_a_killed_engine_gives_503_until_it_is_back_and_a_killed_gateway_leaves_
         engine.kill()
         wait_until(lambda: not survivors([engine]))
         assert gateway.http.post(CHAT_PATH, json=REQUEST).status_code == 503
+        wait_until(lambda: not gateway.answers("/readyz"))
         wait_until(lambda: gateway.answers("/readyz"), 120)
         assert "flinch" in gateway.http.post(CHAT_PATH, json=REQUEST).json()["choices"][0]
 

@@ -1,0 +1,3 @@
+from flinch_gateway.cli import main
+
+main()
