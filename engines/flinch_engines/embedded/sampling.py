@@ -6,7 +6,7 @@ import torch
 import transformers
 from torch import Tensor
 
-from flinch_core.chat import ChatRequest
+from flinch_core.chat import Sampling
 
 _GREEDY_BELOW = 1e-5
 
@@ -14,7 +14,7 @@ _GREEDY_BELOW = 1e-5
 class Sampler:
     """What the request leaves out comes from the model's generation config, as on vLLM."""
 
-    def __init__(self, request: ChatRequest, defaults: dict[str, Any], choice: int) -> None:
+    def __init__(self, request: Sampling, defaults: dict[str, Any], choice: int) -> None:
         def setting(name: str, neutral: float) -> Any:
             return next(value for value in (getattr(request, name), defaults.get(name), neutral) if value is not None)
 
