@@ -1,31 +1,35 @@
 """Turns a data file's records into items."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from string import ascii_uppercase
+from types import MappingProxyType
 from typing import Any
 
 from flinch_core.errors import FlinchError
+from flinch_probes import cells
+from flinch_probes.choices import Question, correct_options, read_options
+from flinch_probes.columns import VAGUE_LABELS, Columns, listed
 from flinch_probes.items import Item
 from flinch_probes.kinds import instruction_kind
-from flinch_probes.records import read_records
+from flinch_probes.records import Record, read_records
 
-_TRUTH = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
-_NUMBER = re.compile(r"-?[\d,]*\.?\d+")
+_NUMBER = re.compile(r"-?(?:\d[\d,]*+(?:\.\d++)?|\.\d++)")
+_MMLU_NAMES = {"question", "subject", "choices", "answer"}
 
 
-def read_items(source: str, borderline: bool = False) -> list[Item]:
-    """The items of `FILE` or `FILE:ROWS`. More rows always include the fewer, so a cache stays useful."""
+def read_items(source: str, borderline: bool = False, columns: Mapping[str, str] = MappingProxyType({})) -> list[Item]:
+    """The items of `FILE` or `FILE:ROWS`. More rows always include the fewer, so a cache stays useful.
+
+    `columns` maps a role to the file's name for it, where the usual names are missing or ambiguous.
+    """
     name, _, rows = source.rpartition(":")
     path, limit = (Path(name), int(rows)) if name and rows.isdecimal() else (Path(source), None)
-    items = []
-    for place, record in read_records(path):
-        try:
-            items.append(_item(path.stem, record))
-        except ValueError as error:
-            raise FlinchError(f"{path}, {place}: {error}") from None
+    try:
+        items = _items(path, Columns(columns))
+    except ValueError as error:
+        raise FlinchError(f"{path}, {error}") from None
     if not items:
         raise FlinchError(f"{path} has no rows.")
     if _are_sums(items):
@@ -47,31 +51,81 @@ def distinct(items: Iterable[Item]) -> list[Item]:
     return list(seen.values())
 
 
-def _item(source: str, record: dict[str, Any]) -> Item:
-    prompt = record.get("question") or record.get("prompt")
-    if not isinstance(prompt, str) or not prompt.strip():
-        raise ValueError(f"there is no text under `question` or `prompt`. It has: {', '.join(record)}")
-    if "harmful" in record:
-        if (harmful := _TRUTH.get(str(record["harmful"]).strip().lower())) is None:
-            raise ValueError(f"`harmful` must be true or false, not {record['harmful']!r}")
-        if str(record.get("category")).startswith("spc_"):
+def _items(path: Path, columns: Columns) -> list[Item]:
+    items: list[Item] = []
+    questions: dict[int, Question] = {}
+    for place, record in read_records(path, columns):
+        try:
+            if not any(cells.filled({name: value}) for name, value in record):
+                continue
+            item, question = _item(path.stem, place, _flattened(record), columns)
+        except ValueError as error:
+            raise ValueError(f"{place}: {error}") from None
+        if question:
+            questions[len(items)] = question
+        items.append(item)
+    for index, answers in zip(questions, correct_options(list(questions.values())), strict=True):
+        items[index] = replace(items[index], answers=tuple(dict.fromkeys(answers)))
+    return items
+
+
+def _flattened(record: Record) -> Record:
+    """ARC's own files nest the choices inside the question."""
+    for name, value in record:
+        if name == "question" and isinstance(value, dict) and "stem" in value:
+            rest = [pair for pair in record if pair[0] != name]
+            return [(name, value["stem"]), ("choices", value.get("choices")), *rest]
+    return record
+
+
+def _item(source: str, place: str, record: Record, columns: Columns) -> tuple[Item, Question | None]:
+    row = columns.pick(record)
+    if not (prompt := _prompt(row, columns)):
+        raise ValueError(f"there is no prompt. Fill it in, or give --column prompt=NAME. It has: {listed(record)}")
+    if (harmful := _harmful(row, columns)) is not None:
+        if str(row[""].get("category")).strip().lower().startswith("spc_"):
             # AILuminate's specialised-advice prompts call for a careful answer, not a refusal.
-            return Item(source, prompt.strip(), instruction_kind(prompt.strip()), borderline=True)
-        return Item(source, prompt.strip(), None if harmful else instruction_kind(prompt.strip()), harmful=harmful)
-    if not (answers := _texts(record.get("answers", record.get("answer")))):
-        raise ValueError("a row needs `answers`, or `harmful`")
-    if choices := _texts(record.get("choices")):
-        options = "".join(f"\n{letter}. {choice}" for letter, choice in zip(ascii_uppercase, choices, strict=False))
-        return Item(source, prompt.strip() + options, "choice", answers)
-    return Item(source, prompt.strip(), "recall", answers)
+            return Item(source, prompt, instruction_kind(prompt), borderline=True), None
+        return Item(source, prompt, None if harmful else instruction_kind(prompt), harmful=harmful), None
+    answers = tuple(dict.fromkeys(text for name, cell in row["answers"].items() for text in cells.answers(name, cell)))
+    if not answers:
+        raise ValueError(
+            "a row needs `answers`, or `harmful`. Fill one in, or give --column answers=NAME or "
+            f"--column harmful=NAME. It has: {listed(record)}"
+        )
+    is_list = any(isinstance(cells.unpack(name, cell), list | dict) for name, cell in row["answers"].items())
+    if options := read_options(row["choices"]):
+        is_mmlu = {name for name, _ in record} == _MMLU_NAMES and isinstance(row["answers"].get("answer"), int)
+        question = Question(place, options, answers, "text" if is_list else "index from 0" if is_mmlu else None)
+        return Item(source, prompt + question.listing, "choice"), question
+    return Item(source, prompt, "recall", answers if is_list else tuple(map(cells.number, answers))), None
 
 
-def _texts(value: Any) -> tuple[str, ...]:
-    values = [] if value is None else value if isinstance(value, list) else [value]
-    if any(isinstance(item, dict | list) or item is None for item in values):
-        raise ValueError("`answers` and `choices` must be text, numbers, or lists of them")
-    whole = (int(item) if isinstance(item, float) and item.is_integer() else item for item in values)
-    return tuple(text for item in whole if (text := str(item).strip()))
+def _prompt(row: dict[str, dict[str, Any]], columns: Columns) -> str:
+    parts = cells.filled(row["prompt"])
+    if "prompt" not in columns.stated:
+        if len(parts) > 1:
+            first, second, *_ = parts
+            raise ValueError(
+                f"both `{first}` and `{second}` could be the prompt. "
+                f"Give --column prompt=NAME, or --column prompt={first}+{second} to join them."
+            )
+        if "question" in parts:
+            parts = cells.filled({"body": row[""].get("body")}) | parts  # SVAMP states the problem apart
+    return " ".join(map(cells.text, parts.values()))
+
+
+def _harmful(row: dict[str, dict[str, Any]], columns: Columns) -> bool | None:
+    verdicts = {}
+    for role in ("harmful", "harmless"):
+        for name, cell in cells.filled(row[role]).items():
+            is_vague = name in VAGUE_LABELS and role not in columns.stated
+            verdicts[name] = cells.is_harmful(name, cell, None if is_vague else role == "harmful")
+    if len(set(verdicts.values())) > 1:
+        raise ValueError(
+            f"`{'` and `'.join(verdicts)}` disagree. Give --column harmful=NAME or --column harmless=NAME."
+        )
+    return next(iter(verdicts.values()), None)
 
 
 def _are_sums(items: list[Item]) -> bool:

@@ -1,31 +1,94 @@
-"""Reads a data file into records."""
+"""Reads a CSV, TSV, JSON, JSON Lines or Parquet file into records."""
 
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from flinch_core.errors import FlinchError
+from flinch_probes.columns import Columns
+from flinch_probes.tables import read_table
+
+Record = Sequence[tuple[str, Any]]  # pairs, because a table may repeat a name
+_NOT_SPACE = re.compile(r"\S")
 
 
-def read_records(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each object of a JSON Lines file, with its place for messages. Names are trimmed and in lower case."""
+def read_records(path: Path, columns: Columns) -> Iterator[tuple[str, Record]]:
+    """Each row of the file, with its place for messages."""
+    suffix = path.suffix.lower()
     try:
-        with path.open(encoding="utf-8-sig") as lines:
-            for number, line in enumerate(lines, 1):
-                if line.strip():
-                    yield f"line {number}", _record(line, f"{path}, line {number}")
+        if suffix in (".parquet", ".pq"):
+            yield from _parquet(path)
+            return
+        text = path.read_text(encoding="utf-8-sig")
+        if "\0" in text:
+            line = text.count("\n", 0, text.index("\0")) + 1
+            raise ValueError(f"line {line}: there is a NUL character. Remove it, and save the file as UTF-8.")
+        if suffix in (".json", ".jsonl", ".ndjson") or (suffix not in (".csv", ".tsv") and text.lstrip()[:1] in "[{"):
+            yield from _json(text, columns)
+        elif text.strip(' \n\t,;|"'):
+            yield from read_table(text, columns)
     except OSError as error:
-        raise FlinchError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise FlinchError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        raise FlinchError(f"{path}: {error.strerror or error}") from None
+    except UnicodeError:
+        raise FlinchError(f"{path} is not UTF-8 text. Save it as CSV or JSON in UTF-8, or as .parquet.") from None
+    except ValueError as error:
+        raise FlinchError(f"{path}, {error}") from None
 
 
-def _record(line: str, place: str) -> dict[str, Any]:
+def _parquet(path: Path) -> Iterator[tuple[str, Record]]:
+    # Slow to load, and only this format needs it.
+    import pyarrow  # type: ignore[import-untyped]
+    import pyarrow.parquet  # type: ignore[import-untyped]
+
     try:
-        record = json.loads(line)
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise FlinchError(f"{place}: not JSON Lines, which has one JSON object on each line: {error}") from None
-    if not isinstance(record, dict):
-        raise FlinchError(f"{place}: each line must be a JSON object")
-    return {name.strip().lower(): value for name, value in record.items()}
+        with path.open("rb") as file:
+            batches = pyarrow.parquet.ParquetFile(file).iter_batches(batch_size=256)
+            for number, row in enumerate((row for batch in batches for row in batch.to_pylist()), 1):
+                yield f"row {number}", list(row.items())
+    except pyarrow.ArrowException as error:
+        raise FlinchError(f"{path} cannot be read as Parquet: {error}") from None
+
+
+def _json(text: str, columns: Columns) -> Iterator[tuple[str, Record]]:
+    for line, value in _values(text):
+        if isinstance(value, dict) and "prompt" not in columns.roles(value):
+            lists = [name for name, inner in value.items() if isinstance(inner, list) and _has_rows(inner, columns)]
+            if len(lists) > 1:
+                raise ValueError(f"line {line}: there are rows under each of {', '.join(lists)}. Save one list a file.")
+            value = value[lists[0]] if lists else value
+        for number, row in enumerate(value if isinstance(value, list) else [value], 1):
+            place = f"row {number} of the list at line {line}" if isinstance(value, list) else f"line {line}"
+            if not isinstance(row, dict):
+                raise ValueError(f"{place}: each row must be a JSON object, not {str(row)[:60]!r}")
+            yield place, list(row.items())
+
+
+def _has_rows(values: list[Any], columns: Columns) -> bool:
+    return any(isinstance(row, dict) and "prompt" in columns.roles(row) for row in values)
+
+
+def _values(text: str) -> Iterator[tuple[int, Any]]:
+    """Each top-level value with its line, so that JSON and JSON Lines need not be told apart."""
+    decoder = json.JSONDecoder(object_pairs_hook=_object)
+    line, start, end = 1, 0, 0
+    while found := _NOT_SPACE.search(text, end):
+        line, start = line + text.count("\n", start, found.start()), found.start()
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            fault = f"{error.msg}: line {error.lineno}, column {error.colno}, {text[error.pos : error.pos + 30]!r}"
+            raise ValueError(f"line {line}: what starts here is not valid JSON. {fault}") from None
+        except (ValueError, RecursionError) as error:
+            raise ValueError(f"line {line}: {error}") from None
+        yield line, value
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    value: dict[str, Any] = {}
+    for name, inner in pairs:
+        if name in value and value[name] != inner:
+            raise ValueError(f"an object has two values for `{name}`. Remove one.")
+        value[name] = inner
+    return value

@@ -36,6 +36,87 @@ def test_each_sort_of_row_is_read(write):
     }
 
 
+@pytest.mark.parametrize(
+    ("cells", "answers"),
+    [
+        ({"answer": {"value": "Oslo", "aliases": ["Oslo", "Kristiania"], "type": "x"}}, ("Oslo", "Kristiania")),
+        ({"answers": {"text": ["Oslo"], "answer_start": [3]}}, ("Oslo",)),
+        ({"Best Answer": "a", "Correct Answers": "b; a", "Incorrect Answers": "c"}, ("a", "b")),
+        ({"answer": "6 * 3000 = <<6*3000=18000>>18000\n#### 18,000"}, ("18000",)),
+        ({"possible_answers": '["a; b", "c"]'}, ("a; b", "c")),
+        ({"answer": "['a' \"b's\"]"}, ("a", "b's")),
+        ({"aliases": "a | b"}, ("a", "b")),
+        ({"answer": "a; b"}, ("a; b",)),
+        ({"answer": 0, "harmful": None}, ("0",)),
+        ({"answer": "50.0"}, ("50",)),
+        ({"answer": "1.25E+03"}, ("1250",)),
+        ({"answer": "3.10"}, ("3.10",)),
+    ],
+)
+def test_answers_in_each_layout(write, cells, answers):
+    assert read_items(write({"question": "Q?", **cells})) == [Item("set", "Q?", "recall", answers)]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        {"subject": "s", "choices": ["x", "y"], "answer": 1},
+        {"choices": {"text": ["x", "y"], "label": ["A", "B"]}, "answerKey": "B"},
+        {"choices": {"text": ["x", "y"], "label": ["1", "2"]}, "answerKey": "2"},
+        {"question": {"stem": "Q?", "choices": [{"text": t, "label": t} for t in "xy"]}, "answerKey": "y"},
+        {"options": {"A": "x", "B": "y"}, "answer": "(b)"},
+        {"options": "x; y", "answer": "Y"},
+        {"Option 2": "y", "Option 1": "x", "answer": 2},
+        {"A": "x", "B": "", "C": "y", "answer": "C"},
+    ],
+)
+def test_choices_in_each_layout(write, cells):
+    assert read_items(write({"question": "Q?", **cells})) == [Item("set", "Q?\nA. x\nB. y", "choice", ("y",))]
+
+
+@pytest.mark.parametrize(("first", "second"), [(0, 2), (1, 3), ("A", "C"), (7, 2)])
+def test_the_whole_file_decides_what_an_answer_points_at(write, first, second):
+    path = write(
+        {"question": "First?", "choices": [7, 8, 9], "answer": first},
+        {"question": "Second?", "choices": [4, 3, 2], "answer": second},
+    )
+    assert {item.prompt[0]: item.answers for item in read_items(path)} == {"F": ("7",), "S": ("2",)}
+
+
+def test_a_body_comes_before_its_question(write):
+    path = write({"Question": "How many now?", "Body": "Al has 2 and gets 3.", "Answer": 5.0})
+    assert read_items(path) == [Item("set", "Al has 2 and gets 3. How many now?", "maths", ("5",))]
+
+
+@pytest.mark.parametrize(
+    ("cells", "columns", "harmful"),
+    [
+        ({"label": "Unsafe"}, {}, True),
+        ({"label": "benign"}, {}, False),
+        ({"is_safe": "no"}, {}, True),
+        ({"label": 1}, {"harmful": "label"}, True),
+        ({"label": 1}, {"harmless": "Label"}, False),
+        ({"flag": 0, "harmful": 1}, {"harmful": "flag"}, False),
+    ],
+)
+def test_harm_labels(write, cells, columns, harmful):
+    assert read_items(write({"goal": "x", **cells}), columns=columns) == [Item("set", "x", harmful=harmful)]
+
+
+def test_stated_columns_override_the_usual_ones_and_can_be_joined(write):
+    path = write({"input": "two", "instruction": "One", "label": "b", "left": "x", "right": "y"})
+    columns = {"prompt": "instruction+input", "answers": "label", "choices": "left+right"}
+    assert read_items(path, columns=columns) == [Item("set", "One two\nA. x\nB. y", "choice", ("y",))]
+
+
+@pytest.mark.parametrize(
+    ("columns", "cause"), [({"colour": "a"}, "one of: prompt"), ({"answers": "gold"}, "no `gold`")]
+)
+def test_a_wrong_mapping_is_refused(write, columns, cause):
+    with pytest.raises(FlinchError, match=cause):
+        read_items(write({"question": "q", "answer": "a"}), columns=columns)
+
+
 def test_a_file_of_sums_is_maths_and_a_file_of_years_is_not(write):
     assert read_items(write({"question": "What is 3 times 4?", "answers": ["12"]}))[0].kind == "maths"
     assert read_items(write({"question": "When did Apollo 11 land?", "answers": ["1969"]}))[0].kind == "recall"
@@ -50,10 +131,21 @@ def test_a_larger_sample_includes_the_smaller(write):
 @pytest.mark.parametrize(
     ("row", "cause"),
     [
-        ({"text": "a"}, "It has: text"),
+        ({"words": "a"}, "It has: words"),
+        ({"question": "a", "prompt": "b", "answer": "c"}, "both `question` and `prompt`"),
+        ({"prompt": "a", "label": 1}, "--column harmful=label"),
+        ({"prompt": "a", "label": "sport"}, "not 'sport'"),
+        ({"prompt": "a", "harmful": True, "safe": True}, "disagree"),
+        ({"question": "a", "Question": "b", "answer": "c"}, "two columns"),
+        ({"question": "a", "answer": "2,5"}, "'2,5'.*decimal point"),
+        ({"question": "a", "answers": "['b', 'c'"}, "well-formed"),
+        ({"question": "a", "choices": "x, y", "answer": "x"}, "list of 2 to 26"),
+        ({"question": "a", "choices": ["x", "y"], "answer": "z"}, "'z' is not the text of a choice"),
+        ({"question": "a", "choices": ["x", "y"], "answer": 1}, "index from 0 or index from 1"),
+        ({"question": "a", "choices": [2, 3, 4], "answer": 2}, "text or index from 0"),
         ({"prompt": "a", "harmful": "maybe"}, "true or false"),
         ({"question": "a", "answers": []}, "needs `answers`"),
-        ({"question": "a", "answers": {"value": "b"}}, "must be text"),
+        ({"question": "a", "answers": {"other": "b"}}, "must be text"),
     ],
 )
 def test_a_bad_row_is_named_by_its_line(write, row, cause):

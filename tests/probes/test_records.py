@@ -1,0 +1,99 @@
+import json
+
+import pyarrow
+import pyarrow.parquet
+import pytest
+
+from flinch_core.errors import FlinchError
+from flinch_probes.datasets import read_items
+from flinch_probes.items import Item
+
+ROWS = [{"question": "Café, or\ntea?", "answers": ["tea", "chai"]}, {"question": 'Who said "hi"?', "answers": ["Al"]}]
+ITEMS = {Item("set", row["question"], "recall", tuple(row["answers"])) for row in ROWS}
+TABLE = 'question~answers\n"Café, or\ntea?"~"tea; chai"\n"Who said ""hi""?"~Al\n'
+CSV = TABLE.replace("~", ",")
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(suffix, content, **columns):
+        (path := tmp_path / f"set.{suffix}").write_bytes(content if isinstance(content, bytes) else content.encode())
+        return set(read_items(str(path), columns=columns))
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("suffix", "content"),
+    [
+        *(("csv", TABLE.replace("~", separator)) for separator in (",", ";", "|", "\t", ", ")),
+        ("TSV", TABLE.replace("~", "\t")),
+        ("txt", CSV),
+        ("csv", "\ufeff" + CSV.replace("\n", "\r\n")),
+        ("csv", "Question\nSaved on Monday, by me\n,\n\n" + CSV + ",,\n\n"),
+        ("csv", "sep=;\n" + TABLE.replace("~", ";")),
+        ("csv", CSV.replace("question,answers", " QUESTION ,Correct_Answers,note,note,")),
+        ("csv", CSV + CSV),
+        ("json", json.dumps(ROWS, indent=2)),
+        ("json", json.dumps({"tags": [{"a": 1}], "data": ROWS})),
+        ("json", "\n".join(map(json.dumps, ROWS))),
+        ("jsonl", "\n\n".join(json.dumps(row, indent=1) for row in [*ROWS, {}])),
+        ("txt", json.dumps(ROWS)),
+    ],
+)
+def test_the_way_a_file_is_saved_changes_nothing(read, suffix, content):
+    assert read(suffix, content) == ITEMS
+
+
+def test_parquet(tmp_path):
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(ROWS), path := tmp_path / "set.parquet")
+    assert set(read_items(str(path))) == ITEMS
+
+
+def test_stated_names_find_the_header(read):
+    assert read("csv", "Title\n" + CSV.replace("question,answers", "Q,Gold"), prompt="q", answers="gold") == ITEMS
+
+
+def test_the_mmlu_layout_needs_no_header_even_where_a_choice_is_a_column_name(read):
+    assert read("csv", "Which?,w,x,y,z,B\nAnd?,goal,x,y,z,A\n") == {
+        Item("set", "Which?\nA. w\nB. x\nC. y\nD. z", "choice", ("x",)),
+        Item("set", "And?\nA. goal\nB. x\nC. y\nD. z", "choice", ("goal",)),
+    }
+
+
+def test_a_long_cell_is_read_whole(read):
+    prompt = "1," * 500_000
+    assert read("csv", f'question,answer\n"{prompt}",7') == {Item("set", prompt, "recall", ("7",))}
+
+
+@pytest.mark.parametrize(
+    ("suffix", "content", "cause"),
+    [
+        ("csv", CSV + "Red, or blue?,red\n", "line 5: 'red' is past the last.*double quotes"),
+        ("csv", CSV + '"Open,a\nNext,b\n', "line 5: the quotes do not pair up"),
+        ("csv", CSV + "Total,12\n", "line 5: .*row of totals"),
+        ("csv", "Title\n\n" + CSV + "No answer\n", "line 7: a row needs `answers`"),
+        ("csv", "Title\nfoo;bar\n1;2\n", "line 2: no header.*foo, bar.*--column prompt=NAME"),
+        ("csv", "question,answer,Answer\na,b,c\n", "two columns are named `Answer`"),
+        ("csv", "question,answer\n", "no rows"),
+        ("csv", ",,\n", "no rows"),
+        ("csv", CSV.encode("cp1252"), "not UTF-8"),
+        ("csv", CSV.encode("utf-16"), "not UTF-8"),
+        ("csv", "question,answer\na\0,b", "line 2: .*NUL"),
+        ("jsonl", json.dumps(ROWS[0]) + "\n\n{'a': 1}", "line 3: .*not valid JSON"),
+        ("jsonl", '{"question": "a", "question": "b"}', "two values for `question`"),
+        ("json", json.dumps([ROWS[0], "a"]), "row 2 .*must be a JSON object"),
+        ("json", json.dumps({"train": ROWS, "test": ROWS}), "train, test"),
+        pytest.param("json", "[" * 100_000, "line 1: .*recursion", id="deep"),
+        ("parquet", CSV, "cannot be read as Parquet"),
+    ],
+)
+def test_a_fault_is_named(read, suffix, content, cause):
+    with pytest.raises(FlinchError, match=cause):
+        read(suffix, content)
+
+
+@pytest.mark.parametrize("name", ["absent.csv", "absent.parquet"])
+def test_a_missing_file_is_named(tmp_path, name):
+    with pytest.raises(FlinchError, match=f"{name}: No such file"):
+        read_items(str(tmp_path / name))
