@@ -8,6 +8,8 @@ from flinch_core.contract import Json
 from flinch_gateway.responses.items import Item, to_messages
 from flinch_gateway.responses.unions import by_type, string_or
 
+ToolMode = Literal["none", "auto", "required"]
+
 
 class Options(BaseModel):
     """Unknown fields are refused by name: one that was silently ignored could change what the reply means."""
@@ -69,7 +71,7 @@ class ResponsesRequest(Options):
     text: TextOptions | None = None
     reasoning: ReasoningOptions | None = None
     tools: list[FunctionTool] | None = None
-    tool_choice: Annotated[Literal["none", "auto", "required"] | NamedFunction, string_or(NamedFunction)] | None = None
+    tool_choice: Annotated[ToolMode | NamedFunction, string_or(NamedFunction, ToolMode)] | None = None
     parallel_tool_calls: bool | None = None
     user: str | None = None
 

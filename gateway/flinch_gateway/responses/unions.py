@@ -1,9 +1,8 @@
 """Validators for unions. Pydantic's own errors report every member tried, under names that are not in the request."""
 
-from collections.abc import Callable
 from typing import Any, get_args
 
-from pydantic import BaseModel, BeforeValidator, TypeAdapter, WrapValidator
+from pydantic import BaseModel, BeforeValidator, TypeAdapter
 
 
 def by_type(*models: type[BaseModel], default: str | None = None) -> BeforeValidator:
@@ -11,6 +10,8 @@ def by_type(*models: type[BaseModel], default: str | None = None) -> BeforeValid
     named = {name: model for model in models for name in get_args(model.model_fields["type"].annotation)}
 
     def validate(value: Any) -> BaseModel:
+        if isinstance(value, models):
+            return value  # `string_or` has validated it, and the union checks its result again
         name = value.get("type", default) if isinstance(value, dict) else None
         if not isinstance(name, str) or name not in named:
             raise ValueError(f"must be an object whose type is one of {', '.join(named)}")
@@ -19,11 +20,11 @@ def by_type(*models: type[BaseModel], default: str | None = None) -> BeforeValid
     return BeforeValidator(validate)
 
 
-def string_or(other: Any) -> WrapValidator:
-    """Validates whatever is not a string as `other` alone."""
-    adapter = TypeAdapter(other)
+def string_or(other: Any, strings: Any = str) -> BeforeValidator:
+    """Validates a string as `strings` alone, and anything else as `other` alone."""
+    as_string, as_other = TypeAdapter(strings), TypeAdapter(other)
 
-    def validate(value: Any, as_union: Callable[[Any], Any]) -> Any:
-        return as_union(value) if isinstance(value, str | None) else adapter.validate_python(value, strict=True)
+    def validate(value: Any) -> Any:
+        return (as_string if isinstance(value, str) else as_other).validate_python(value, strict=True)
 
-    return WrapValidator(validate)
+    return BeforeValidator(validate)
