@@ -1,15 +1,16 @@
 import asyncio
 from contextlib import contextmanager
 
+import httpx
 import pytest
 import torch
 import transformers
 
-from flinch_core.contract import ScoreRequest, decode_residuals
+from flinch_core.contract import COMPLETIONS_PATH, ScoreRequest, decode_residuals
 from flinch_core.errors import ApiError, FlinchError
-from flinch_engines.embedded.__main__ import load
-from flinch_engines.embedded.engine import EmbeddedRequest
+from flinch_engines.embedded.__main__ import create_app, load
 from flinch_engines.embedded.launch import parser
+from flinch_engines.embedded.schema import EmbeddedChat, EmbeddedCompletion
 from flinch_engines.embedded.sequence import Detokenizer
 from tests.support import reference
 from tests.support.servers import SMALL, wait_until
@@ -55,7 +56,13 @@ def user(text):
 
 def request(text="Hi", **options):
     fields = {"model": "m", "messages": user(text), "max_tokens": 12, "vllm_xargs": {"flinch": "rows"}}
-    return EmbeddedRequest.model_validate(fields | options)
+    return EmbeddedChat.model_validate(fields | options)
+
+
+def completion(prompt, **options):
+    return EmbeddedCompletion.model_validate(
+        {"model": "m", "prompt": prompt, "vllm_xargs": {"flinch": "rows"}} | options
+    )
 
 
 def run(*generators):
@@ -111,6 +118,66 @@ def test_a_stream_has_one_row_for_each_token_and_equals_the_whole_reply(engine):
         assert [len(piece["signal"]["rows"]) for piece in pieces] == [1] * len(choice["signal"]["rows"])
     assert whole["choices"][0]["message"] != whole["choices"][1]["message"]
     assert totals["usage"] == whole["usage"] and whole["usage"]["completion_tokens"] == 24
+
+
+def test_a_completion_of_a_rendered_chat_is_that_chats_reply(engine, model):
+    prompt = reference.load(model)[1].apply_chat_template(user("Hi"), add_generation_prompt=True, tokenize=False)
+    (chat,), (raw,) = run(engine.chat(request(seed=1)), engine.complete(completion(prompt, seed=1, max_tokens=12)))
+    (expected,), (choice,) = chat["choices"], raw["choices"]
+    assert (raw["object"], raw["usage"]) == ("text_completion", chat["usage"])
+    assert choice["text"] == expected["message"]["content"]
+    torch.testing.assert_close(choice["signal"]["rows"], expected["signal"]["rows"], atol=1e-3, rtol=0)
+
+
+def test_each_prompt_gets_its_own_choices_whole_and_streamed(engine, model):
+    prompts, options = ["One", "A longer prompt than that"], {"n": 2, "seed": 1}
+    lengths = [len(reference.load(model)[1].encode(prompt)) for prompt in prompts]
+    streamed = completion(prompts, **options, stream=True, stream_options={"include_usage": True})
+    asked = [completion(prompts, **options), streamed, completion(prompts[1], **options)]
+    (whole,), (*chunks, totals), (alone,) = run(*map(engine.complete, asked))
+    assert [choice["index"] for choice in whole["choices"]] == [0, 1, 2, 3]
+    assert [choice["text"] for choice in whole["choices"][2:]] == [choice["text"] for choice in alone["choices"]]
+    for index, choice in enumerate(whole["choices"]):
+        pieces = [chunk["choices"][0] for chunk in chunks if chunk["choices"][0]["index"] == index]
+        assert "".join(piece["text"] for piece in pieces) == choice["text"]
+        assert [len(piece["signal"]["rows"]) for piece in pieces] == [1] * len(choice["signal"]["rows"])
+        assert [piece["signal"].get("prompt_tokens") for piece in pieces] == [lengths[index // 2]] + [None] * 15
+        assert choice["signal"]["prompt_tokens"] == lengths[index // 2]
+    assert totals["usage"] == whole["usage"]
+    assert (whole["usage"]["prompt_tokens"], whole["usage"]["completion_tokens"]) == (sum(lengths), 64)
+
+
+def post_completion(engine, **options):
+    async def post():
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(create_app(engine))) as client:
+            return await client.post(f"http://engine{COMPLETIONS_PATH}", json={"model": "m", "prompt": "Hi"} | options)
+
+    return asyncio.run(post())
+
+
+def test_a_completion_has_a_signal_only_if_it_asks(engine):
+    neutral = {"echo": False, "best_of": 1, "logprobs": None, "max_tokens": 2}
+    assert "signal" not in post_completion(engine, **neutral).json()["choices"][0]
+    tapped = post_completion(engine, **neutral, vllm_xargs={"flinch": "residuals"}).json()["choices"][0]
+    assert decode_residuals(tapped["signal"]).shape == (2, 64)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"echo": True}, "echo: the embedded engine"),
+        ({"logprobs": 0}, "logprobs: the embedded engine"),
+        ({"prompt": [1, 2]}, "token ids"),
+        ({"prompt": [[1, 2]]}, "token ids"),
+        ({"prompt": []}, "prompt: "),
+        ({"prompt": ["Hi", ""]}, "empty"),
+        ({"prompt": ["Hi", STORY], "max_tokens": 900}, "context of 1024"),
+    ],
+)
+def test_a_completion_that_it_cannot_do_is_a_400_that_says_so(engine, options, words):
+    response = post_completion(engine, **options)
+    assert response.status_code == 400
+    assert words in response.json()["error"]["message"]
 
 
 def test_sampling_parameters_take_effect(engine):

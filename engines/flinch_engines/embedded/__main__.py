@@ -10,12 +10,13 @@ import uvicorn
 from fastapi import FastAPI, Request, Response
 
 from flinch_core.bundle import Bundle
-from flinch_core.contract import CHAT_PATH, HANDSHAKE_PATH, SCORE_PATH, Handshake, ScoreRequest
+from flinch_core.contract import CHAT_PATH, COMPLETIONS_PATH, HANDSHAKE_PATH, SCORE_PATH, Handshake, ScoreRequest
 from flinch_core.errors import FlinchError
 from flinch_core.web import Reply, make_app, read_request
-from flinch_engines.embedded.engine import EmbeddedEngine, EmbeddedRequest
+from flinch_engines.embedded.engine import EmbeddedEngine
 from flinch_engines.embedded.launch import parser
 from flinch_engines.embedded.model import TappedModel
+from flinch_engines.embedded.schema import EmbeddedChat, EmbeddedCompletion
 
 _MAX_CACHE_BYTES = 4 * 2**30
 
@@ -53,8 +54,13 @@ def create_app(engine: EmbeddedEngine) -> FastAPI:
 
     @app.post(CHAT_PATH)
     async def chat(request: Request) -> Response:
-        body, _ = await read_request(request, EmbeddedRequest)
+        body, _ = await read_request(request, EmbeddedChat)
         return Reply(engine.chat(body), bool(body.stream))
+
+    @app.post(COMPLETIONS_PATH)
+    async def complete(request: Request) -> Response:
+        body, _ = await read_request(request, EmbeddedCompletion)
+        return Reply(engine.complete(body), bool(body.stream))
 
     @app.post(SCORE_PATH)
     async def score(request: Request) -> Response:

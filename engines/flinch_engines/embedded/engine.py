@@ -3,48 +3,52 @@
 import asyncio
 import time
 import uuid
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
-from typing import Any, Literal
+from typing import NamedTuple
 
 import numpy as np
 from jinja2 import TemplateError
-from pydantic import model_validator
 
 from flinch_core.bundle import Bundle
-from flinch_core.chat import ChatRequest, usage
-from flinch_core.contract import TAP_ARG, Handshake, Json, ScoreRequest, Signal, TapMode, encode_residuals
+from flinch_core.chat import usage
+from flinch_core.contract import Handshake, Json, ScoreRequest, Signal, TapMode, encode_residuals
 from flinch_core.errors import ApiError
 from flinch_engines.embedded.model import TappedModel
 from flinch_engines.embedded.sampling import Sampler
 from flinch_engines.embedded.scheduler import Scheduler
+from flinch_engines.embedded.schema import EmbeddedChat, EmbeddedCompletion, EmbeddedRequest
 from flinch_engines.embedded.sequence import Detokenizer, Sequence, Token
 
 MAX_PENDING = 1024
+_COMPLETION_TOKENS = 16  # OpenAI's default for max_tokens on /v1/completions
 _MAX_CHARACTERS_PER_TOKEN = 32  # lets a text that cannot fit be refused without tokenising it
 
-# Values that ask for nothing, which many clients send by default.
-_NEUTRAL: dict[str, tuple[Any, ...]] = {
-    "logprobs": (False,),
-    "top_logprobs": (0,),
-    "logit_bias": ({},),
-    "tools": ([],),
-    "tool_choice": ("none", "auto"),
-    "parallel_tool_calls": (True, False),
-    "response_format": ({"type": "text"},),
-}
+
+class _Route(NamedTuple):
+    """How a route words its replies."""
+
+    id_prefix: str
+    whole: str
+    chunk: str
+    text: Callable[[str, bool, bool], Json]  # from the text, whether it is streamed, and whether it is the first
 
 
-class EmbeddedRequest(ChatRequest):
-    vllm_xargs: dict[Literal["flinch"], TapMode] = {}  # noqa: RUF012 (pydantic copies defaults)
+def _chat_text(text: str, streamed: bool, first: bool) -> Json:
+    return {"delta" if streamed else "message": ({"role": "assistant"} if first else {}) | {"content": text}}
 
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_what_needs_vllm(cls, fields: Json) -> Json:
-        for name, value in fields.items():
-            if name not in cls.model_fields and value is not None and value not in _NEUTRAL.get(name, ()):
-                raise ApiError(400, f"{name}: the embedded engine does not support this. It needs vLLM.", param=name)
-        return {name: value for name, value in fields.items() if name in cls.model_fields}
+
+_CHAT = _Route("chatcmpl", "chat.completion", "chat.completion.chunk", _chat_text)
+_COMPLETIONS = _Route("cmpl", "text_completion", "text_completion", lambda text, *_: {"text": text})
+
+
+class _Job(NamedTuple):
+    """One choice. With no sampler, `given` is a reply to score."""
+
+    prompt: list[int]
+    limit: int
+    sampler: Sampler | None
+    given: tuple[int, ...] = ()
 
 
 class EmbeddedEngine:
@@ -57,51 +61,56 @@ class EmbeddedEngine:
     def close(self) -> None:
         self._scheduler.close()
 
-    async def chat(self, request: EmbeddedRequest) -> AsyncGenerator[list[Json]]:
-        tap = request.vllm_xargs.get(TAP_ARG)
+    def chat(self, request: EmbeddedChat) -> AsyncGenerator[list[Json]]:
         prompt = self._prompt(request.model, [message.model_dump() for message in request.messages])
         limit = request.token_limit or max(self._context - len(prompt), 1)
-        self._require_fit(len(prompt), limit)
-        samplers: list[Sampler | None] = [Sampler(request, self._model.defaults, i) for i in range(request.choices)]
-        head = {"id": f"chatcmpl-{uuid.uuid4().hex}", "created": int(time.time()), "model": request.model}
-        chunk = head | {"object": "chat.completion.chunk"}
-        replies: list[list[Token]] = [[] for _ in samplers]
+        self._require_fit("messages", len(prompt), limit)
+        return self._generate(request, _CHAT, [prompt], limit)
 
-        def choice(tokens: list[Token], key: str, first: bool) -> Json:
-            text = {"content": "".join(token.text for token in tokens)}
-            last = tokens[-1]
-            result = {"index": last.choice, key: {"role": "assistant"} | text if first else text}
-            result |= {"logprobs": None, "finish_reason": last.finish_reason}
-            return result | {"signal": self._signal(tokens, len(prompt) if first else None)} if tap else result
-
-        async with aclosing(self._run(prompt, len(prompt), limit, samplers, request.stop or [], tap)) as tokens:
-            async for token in tokens:
-                replies[token.choice].append(token)
-                if request.stream:
-                    yield [chunk | {"choices": [choice([token], "delta", len(replies[token.choice]) == 1)]}]
-        used = usage(len(prompt), sum(map(len, replies)))
-        if not request.stream:
-            choices = [choice(reply, "message", True) for reply in replies]
-            yield [head | {"object": "chat.completion", "choices": choices, "usage": used}]
-        elif request.wants_usage:
-            yield [chunk | {"choices": [], "usage": used}]
+    def complete(self, request: EmbeddedCompletion) -> AsyncGenerator[list[Json]]:
+        self._require_model(request.model)
+        prompts = [self._encode(text, "prompt", special_tokens=True) for text in request.prompt]
+        if not all(prompts):
+            raise ApiError(400, "prompt: a prompt cannot be empty.", param="prompt")
+        limit = request.max_tokens or _COMPLETION_TOKENS
+        self._require_fit("prompt", max(map(len, prompts)), limit)
+        return self._generate(request, _COMPLETIONS, prompts, limit)
 
     async def score(self, request: ScoreRequest) -> AsyncGenerator[list[Json]]:
         prompt = self._prompt(request.model or self.handshake.model, request.messages)
-        reply = [*self._encode(request.reply, "reply"), self._model.tokenizer.eos_token_id]
-        self._require_fit(len(prompt), len(reply))
-        async with aclosing(self._run(prompt + reply, len(prompt), len(reply), [None], [], request.tap)) as tokens:
+        reply = (*self._encode(request.reply, "reply"), self._model.tokenizer.eos_token_id)
+        self._require_fit("messages", len(prompt), len(reply))
+        async with aclosing(self._run([_Job(prompt, len(reply), None, reply)], [], request.tap)) as tokens:
             yield [dict(self._signal([token async for token in tokens], len(prompt)))]
 
-    async def _run(
-        self,
-        tokens: list[int],
-        prompt_length: int,
-        limit: int,
-        samplers: list[Sampler | None],
-        stops: list[str],
-        tap: TapMode | None,
-    ) -> AsyncGenerator[Token]:
+    async def _generate(
+        self, request: EmbeddedRequest, route: _Route, prompts: list[list[int]], limit: int
+    ) -> AsyncGenerator[list[Json]]:
+        defaults, tap, streamed = self._model.defaults, request.tap, bool(request.stream)
+        jobs = [_Job(p, limit, Sampler(request, defaults, i)) for p in prompts for i in range(request.choices)]
+        head = {"id": f"{route.id_prefix}-{uuid.uuid4().hex}", "created": int(time.time()), "model": request.model}
+        head["object"] = route.chunk if streamed else route.whole
+        replies: list[list[Token]] = [[] for _ in jobs]
+
+        def choice(tokens: list[Token], first: bool) -> Json:
+            last = tokens[-1]
+            result = {"index": last.choice} | route.text("".join(token.text for token in tokens), streamed, first)
+            result |= {"logprobs": None, "finish_reason": last.finish_reason}
+            prompt_tokens = len(jobs[last.choice].prompt) if first else None
+            return result | {"signal": self._signal(tokens, prompt_tokens)} if tap else result
+
+        async with aclosing(self._run(jobs, request.stop or [], tap)) as tokens:
+            async for token in tokens:
+                replies[token.choice].append(token)
+                if streamed:
+                    yield [head | {"choices": [choice([token], len(replies[token.choice]) == 1)]}]
+        used = usage(sum(map(len, prompts)), sum(map(len, replies)))
+        if not streamed:
+            yield [head | {"choices": [choice(reply, True) for reply in replies], "usage": used}]
+        elif request.wants_usage:
+            yield [head | {"choices": [], "usage": used}]
+
+    async def _run(self, jobs: list[_Job], stops: list[str], tap: TapMode | None) -> AsyncGenerator[Token]:
         raw = tap == "residuals"
         if raw and not self.handshake.serves_residuals:
             raise ApiError(403, "This engine does not serve residuals. Start it with --allow-residuals.")
@@ -114,8 +123,8 @@ class EmbeddedEngine:
             loop.call_soon_threadsafe(results.put_nowait, result)
 
         sequences = [
-            Sequence(list(tokens), prompt_length, limit, sampler, Detokenizer(tokenizer, stops), raw, deliver, choice)
-            for choice, sampler in enumerate(samplers)
+            Sequence([*prompt, *given], len(prompt), limit, sampler, Detokenizer(tokenizer, stops), raw, deliver, i)
+            for i, (prompt, limit, sampler, given) in enumerate(jobs)
         ]
         self._pending += len(sequences)
         try:
@@ -141,9 +150,12 @@ class EmbeddedEngine:
             signal["residuals"] = encode_residuals(np.stack(residuals))
         return signal
 
-    def _prompt(self, model: str, messages: list[Json]) -> list[int]:
+    def _require_model(self, model: str) -> None:
         if model != self.handshake.model:
             raise ApiError(404, f"The model {model!r} does not exist.", param="model", code="model_not_found")
+
+    def _prompt(self, model: str, messages: list[Json]) -> list[int]:
+        self._require_model(model)
         plain = [_as_text(message, f"messages[{i}]") for i, message in enumerate(messages)]
         try:
             text = self._model.tokenizer.apply_chat_template(plain, add_generation_prompt=True, tokenize=False)
@@ -151,15 +163,15 @@ class EmbeddedEngine:
             raise ApiError(400, f"messages: the model's chat template says: {error}", param="messages") from None
         return self._encode(text, "messages")
 
-    def _encode(self, text: str, field: str) -> list[int]:
+    def _encode(self, text: str, field: str, special_tokens: bool = False) -> list[int]:
         if len(text) > self._context * _MAX_CHARACTERS_PER_TOKEN:
             raise self._too_long(field, f"{len(text)} characters")
-        tokens: list[int] = self._model.tokenizer.encode(text, add_special_tokens=False, verbose=False)
+        tokens: list[int] = self._model.tokenizer.encode(text, add_special_tokens=special_tokens, verbose=False)
         return tokens
 
-    def _require_fit(self, prompt: int, reply: int) -> None:
+    def _require_fit(self, field: str, prompt: int, reply: int) -> None:
         if prompt + reply > self._context:
-            raise self._too_long("messages", f"a prompt of {prompt} tokens and a reply of up to {reply}")
+            raise self._too_long(field, f"a prompt of {prompt} tokens and a reply of up to {reply}")
 
     def _too_long(self, field: str, size: str) -> ApiError:
         message = f"{field}: {size} will not fit in the model's context of {self._context} tokens."
