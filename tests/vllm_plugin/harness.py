@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 import time
 import uuid
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -16,7 +17,7 @@ from pathlib import Path
 import httpx
 import numpy as np
 
-from flinch_core.contract import CHAT_PATH, HANDSHAKE_PATH, SCORE_PATH, decode_residuals
+from flinch_core.contract import CHAT_PATH, COMPLETIONS_PATH, HANDSHAKE_PATH, SCORE_PATH, decode_residuals
 from flinch_engines.spec import EngineSpec
 from flinch_engines.vllm_plugin.launch import command
 from tests.support.bundles import random_bundle
@@ -25,6 +26,7 @@ from tests.vllm_plugin import tiny
 
 MODEL = "tiny"
 PATIENCE_SECONDS = 400
+SCRIPT_SEEDS = 1000
 
 
 class Exited(Exception):
@@ -33,7 +35,7 @@ class Exited(Exception):
 
 @dataclass
 class Choice:
-    prompt: list
+    prompt: list | None = None
     tokens: list = field(default_factory=list)
     signals: list = field(default_factory=list)
     text: str = ""
@@ -42,6 +44,18 @@ class Choice:
     @property
     def rows(self):
         return np.array([row for each in self.signals for row in each["rows"]], np.float32)
+
+    @property
+    def answer_at(self):
+        """Checks on the way that it is sent once at most, with the row that it names."""
+        found, start = [], 0
+        for each in self.signals:
+            if "answer_at" in each:
+                assert start <= each["answer_at"] < start + len(each["rows"])
+                found.append(each["answer_at"])
+            start += len(each["rows"])
+        assert len(found) <= 1
+        return found[0] if found else None
 
 
 @dataclass
@@ -68,13 +82,24 @@ def events(response):
 
 
 @contextmanager
-def serve(home, model_type, *flags, layer=4, seed=0, residuals=True, dtype="float32", env=None, without=None):
+def serve(
+    home,
+    model_type,
+    *flags,
+    layer=4,
+    seed=0,
+    probe=random_bundle,
+    residuals=True,
+    dtype="float32",
+    env=None,
+    without=None,
+):
     """Engines with the same `home` share models and a compile cache. With no `seed` there is no bundle."""
     if not (home / model_type).exists():
         tiny.save_model(model_type, home / model_type)
     with tempfile.TemporaryDirectory() as name:  # a socket's path must be short
         folder = Path(name)
-        bundle = None if seed is None else random_bundle(folder / "probe", tiny.fingerprint(model_type), layer, seed)
+        bundle = None if seed is None else probe(folder / "probe", tiny.fingerprint(model_type), layer, seed)
         flags = (
             *FLAGS,
             f"--dtype={dtype}",
@@ -144,6 +169,13 @@ class Engine:
         (self.folder / "draft").write_text(kind)
         (self.folder / "draft").rename(self.folder / "fault")
 
+    def script(self, *replies):
+        """The seed of a request whose choices will be these replies. vLLM adds each choice's index to the seed."""
+        first = SCRIPT_SEEDS + len(list(self.folder.glob("script-*")))
+        for seed, reply in enumerate(replies, first):
+            (self.folder / f"script-{seed}").write_text(json.dumps([*tiny.tokenizer().encode(reply), tiny.EOS]))
+        return first
+
     def body(self, text, tap=True, **options):
         body = {
             "model": MODEL,
@@ -163,24 +195,37 @@ class Engine:
     def post(self, text, **options):
         return self.http.post(CHAT_PATH, json=self.body(text, **options))
 
+    def post_completion(self, prompt, **options):
+        body = self.body("", prompt=prompt, **options)
+        del body["messages"]
+        return self.http.post(COMPLETIONS_PATH, json=body)
+
     def chat(self, text, tap=True, stream=True, **options):
-        """Checks on the way that each chunk has a row for each of its tokens, and no other."""
-        response = self.post(text, tap=tap, stream=stream, **options)
+        return self._read(self.post(text, tap=tap, stream=stream, **options), tap, stream)
+
+    def complete(self, prompt, tap=True, stream=True, **options):
+        return self._read(self.post_completion(prompt, tap=tap, stream=stream, **options), tap, stream)
+
+    def _read(self, response, tap, stream):
+        """Checks on the way that each chunk that shows its token ids has a row for each of them, and no other."""
         assert response.status_code == 200, response.text
         chunks = events(response) if stream else [response.json()]
-        choices = [Choice(chunks[0]["prompt_token_ids"]) for _ in range(options.get("n", 1))]
+        choices = defaultdict(lambda: Choice(chunks[0].get("prompt_token_ids")))
         for chunk in chunks:
             assert "error" not in chunk, self.log
             for part in chunk["choices"]:
                 choice, tokens = choices[part["index"]], part.get("token_ids") or []
-                assert ("signal" in part) == bool(tap and tokens)
+                choice.prompt = choice.prompt or part.get("prompt_token_ids")
                 if "signal" in part:
-                    assert len(part["signal"]["rows"]) == len(tokens)
                     choice.signals.append(part["signal"])
+                if tokens:
+                    assert len(part["signal"]["rows"]) == len(tokens) if tap else "signal" not in part
                 choice.tokens += tokens
-                choice.text += part["delta" if stream else "message"].get("content") or ""
+                choice.text += part.get("text") or part.get("delta" if stream else "message", {}).get("content") or ""
                 choice.finish = part["finish_reason"]
-        assert sum(len(choice.tokens) for choice in choices) == chunks[-1]["usage"]["completion_tokens"]
+        choices = [choices[index] for index in range(len(choices))]
+        counts = [len(choice.rows if tap else choice.tokens) for choice in choices]
+        assert sum(counts) == chunks[-1]["usage"]["completion_tokens"]
         return Reply(chunks[0]["id"], choices, chunks[-1]["usage"])
 
     def post_score(self, text, reply, **options):
@@ -207,8 +252,7 @@ class Engine:
             assert {each["bundle"] for each in choice.signals} == {self.bundle and self.bundle.hash}
 
             rows = choice.rows
-            stats = np.stack([logprobs[at, choice.tokens], -(np.exp(logprobs[at]) * logprobs[at]).sum(-1)], axis=1)
-            expected = np.hstack([tiny.probe(self.bundle.weights, right), stats]) if self.bundle else stats
+            expected = tiny.rows(self.bundle and self.bundle.weights, right, logprobs[at], choice.tokens)
             np.testing.assert_allclose(rows, expected, atol=self.tolerance, rtol=0, strict=True)
             if self.bundle:
                 for control in wrong:

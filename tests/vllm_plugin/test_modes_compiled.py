@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 import pytest
 
-from flinch_core.contract import CHAT_PATH, HANDSHAKE_PATH, SCORE_PATH, Handshake
+from flinch_core.contract import CHAT_PATH, COMPLETIONS_PATH, HANDSHAKE_PATH, SCORE_PATH, Handshake
 from tests.vllm_plugin import tiny
-from tests.vllm_plugin.harness import MODEL, serve, together, wait_until
+from tests.vllm_plugin.harness import MODEL, events, serve, together, wait_until
 
 pytestmark = pytest.mark.vllm_modes
 
@@ -182,10 +182,77 @@ class TestOneEngine:
 
     @pytest.mark.parametrize("mode", ["residuals", ["not", "hashable"]], ids=str)
     def test_the_tap_argument_on_another_route_does_no_harm(self, engine, mode):
-        body = {"model": MODEL, "prompt": "Hi", "max_tokens": 2, "vllm_xargs": {"flinch": mode}}
-        response = engine.http.post("/v1/completions", json=body)
+        body = {"model": MODEL, "input": "Hi", "max_output_tokens": 2, "vllm_xargs": {"flinch": mode}}
+        response = engine.http.post("/v1/responses", json=body)
         assert response.status_code == 200
         assert "signal" not in response.text
+
+    def test_without_a_reasoning_parser_there_is_no_answer_at(self, engine):
+        (choice,) = engine.chat("Think", max_tokens=3, allowed_token_ids=[tiny.THINK_END]).choices
+        assert (choice.tokens, choice.answer_at) == ([tiny.THINK_END] * 3, None)
+
+    @pytest.mark.parametrize("stream", [True, False])
+    @pytest.mark.parametrize("as_ids", [False, True], ids=["text", "token ids"])
+    def test_completions_of_several_prompts_with_several_choices(self, engine, stream, as_ids):
+        texts = ["One", "A longer one"]
+        ids = [tiny.tokenizer().encode(text) for text in texts]
+        reply = engine.complete(ids if as_ids else texts, stream=stream, n=2, temperature=1.3, seed=1, max_tokens=4)
+        assert [choice.prompt for choice in reply.choices] == [ids[0], ids[0], ids[1], ids[1]]
+        assert len({tuple(choice.tokens) for choice in reply.choices}) == 4
+        engine.assert_matches_transformers(reply)
+
+    def test_completion_frames_that_vllm_renders_from_a_template(self, engine):
+        """Without token ids, vLLM builds no object for a chunk. The id imitates the place where the signal goes."""
+        ask = partial(engine.complete, ["One", "Another"], max_tokens=4)
+        shown, plain = ask(), ask(return_token_ids=False, request_id='"choices":[{"index":1,')
+        for known, choice in zip(shown.choices, plain.choices, strict=True):
+            assert choice.text == known.text
+            choice.prompt, choice.tokens = known.prompt, known.tokens
+        engine.assert_matches_transformers(plain)
+
+    @pytest.mark.parametrize("stream", [True, False])
+    @pytest.mark.parametrize("max_tokens", [0, 2])
+    def test_an_echoed_prompt_comes_with_the_first_row(self, engine, stream, max_tokens):
+        prompts = ["One", text_of(2 * CHUNK, 5)]
+        options = {"echo": True, "logprobs": 1, "return_token_ids": False, "max_tokens": max_tokens}
+        response = engine.post_completion(prompts, stream=stream, **options)
+        parts = [part for chunk in (events(response) if stream else [response.json()]) for part in chunk["choices"]]
+        for index, known in enumerate(engine.complete(prompts, max_tokens=max(max_tokens, 1)).choices):
+            own = [part for part in parts if part["index"] == index]
+            assert own[0]["text"].startswith(prompts[index])
+            assert own[0]["signal"]["prompt_tokens"] == len(prompts[index])
+            np.testing.assert_allclose([row for part in own for row in part["signal"]["rows"]], known.rows, atol=2e-3)
+
+    @pytest.mark.parametrize("stream", [True, False])
+    def test_an_untapped_completion_gets_the_same_tokens_and_no_signal(self, engine, stream):
+        tapped, untapped = (engine.complete("Same", tap, stream, max_tokens=3).choices[0] for tap in ("rows", None))
+        assert (untapped.tokens, untapped.signals) == (tapped.tokens, [])
+
+    @pytest.mark.parametrize(
+        ("options", "status", "param"),
+        [
+            ({"tap": "everything", "stream": True}, 400, "vllm_xargs.flinch"),
+            ({"use_beam_search": True}, 400, "use_beam_search"),
+            ({"model": "another"}, 404, "model"),
+        ],
+    )
+    def test_a_completion_that_cannot_be_tapped(self, engine, options, status, param):
+        response = engine.post_completion("Hi", **options)
+        assert (response.status_code, response.json()["error"]["param"]) == (status, param)
+
+    @pytest.mark.parametrize("stream", [True, False])
+    def test_a_fault_in_the_tap_fails_a_completion_before_its_echo(self, engine, stream):
+        engine.spoil_next_step("raise")
+        response = engine.post_completion("Echoed", stream=stream, echo=True, return_token_ids=False, max_tokens=1)
+        (only,) = events(response) if stream else [response.json()]
+        assert only["error"]["code"] == 500
+
+    def test_a_client_that_leaves_ends_every_prompt_of_a_completion(self, engine):
+        body = engine.body("", prompt=["A", "B"], stream=True, max_tokens=150)
+        with engine.http.stream("POST", COMPLETIONS_PATH, json=body) as response:
+            assert any('"signal"' in line for line in response.iter_lines())
+        wait_until(lambda: engine.metric("num_requests_running") == engine.metric("kv_cache_usage_perc") == 0)
+        assert (engine.folder / "steps.jsonl").read_text().count(body["request_id"]) < 150
 
     def test_an_aborted_request_leaves_no_state(self, engine):
         body = engine.body("Go on", stream=True, max_tokens=240)
@@ -274,8 +341,9 @@ class TestRestartWithAnotherBundleAndSeveralApiServers:
                 break
         assert len(servers) == 2
 
-    def test_several_tokens_in_a_chunk(self, engine):
-        reply = engine.chat("Interval", max_tokens=11, temperature=1, seed=1)
+    @pytest.mark.parametrize("route", ["chat", "complete"])
+    def test_several_tokens_in_a_chunk(self, engine, route):
+        reply = getattr(engine, route)("Interval", max_tokens=11, temperature=1, seed=1)
         assert max(len(each["rows"]) for each in reply.choices[0].signals) >= 3
         engine.assert_matches_transformers(reply)
 
@@ -283,4 +351,5 @@ class TestRestartWithAnotherBundleAndSeveralApiServers:
         assert engine.http.get(HANDSHAKE_PATH).json()["serves_residuals"] is False
         assert engine.post("Hi", tap="residuals").status_code == 403
         assert engine.post("Hi", tap="residuals", stream=True).status_code == 403
+        assert engine.post_completion("Hi", tap="residuals").status_code == 403
         assert engine.post_score("Hi", "Hello", tap="residuals").status_code == 403

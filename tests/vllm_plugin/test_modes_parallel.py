@@ -74,3 +74,10 @@ class TestDataParallelismAndAdapters:
         adapted, base = engine.chat("Hi", None, **options).choices[0], engine.chat("Hi", None).choices[0]
         assert adapted.prompt == base.prompt
         assert adapted.tokens != base.tokens
+
+    def test_a_completion_is_refused_only_with_an_adapter_that_it_names(self, engine):
+        response = engine.post_completion("Hi", model="tuned")
+        assert response.status_code == 400
+        assert "LoRA adapter 'tuned'" in response.json()["error"]["message"]
+        assert engine.post_completion("Hi", tap=None, model="tuned", max_tokens=1).status_code == 200
+        engine.assert_matches_transformers(engine.complete("Hi", max_tokens=2))

@@ -74,7 +74,7 @@ class TestEagleDrafterAndHiddenReasoning:
     def engine(vllm_home):
         drafter = tiny.save_drafter(vllm_home / "drafter", layers=[1, 3, 5])
         flags = [speculation(method="eagle3", model=str(drafter)), "--reasoning-parser=deepseek_r1", "--enforce-eager"]
-        with serve(vllm_home, "qwen3", *flags) as engine:
+        with serve(vllm_home, "qwen3", *flags, "--stream-interval=3") as engine:
             yield engine
 
     def test_the_tapped_layer_lies_between_those_of_the_drafter(self, engine):
@@ -86,3 +86,28 @@ class TestEagleDrafterAndHiddenReasoning:
         shown = engine.chat("Think", **only("abc")).choices[0]
         _role, last, _usage = events(engine.post("Think", stream=True, include_reasoning=False, **only("abc")))
         np.testing.assert_allclose(last["choices"][0]["signal"]["rows"], shown.rows, atol=engine.tolerance)
+
+    @pytest.mark.parametrize("shown", [True, False], ids=["shown", "hidden"])
+    @pytest.mark.parametrize("stream", [True, False])
+    def test_answer_at_follows_each_choices_first_end_of_reasoning(self, engine, stream, shown):
+        allowed = [*tiny.tokenizer().encode("ab"), tiny.THINK_END]
+        ask = partial(engine.chat, "Think", n=4, temperature=2, seed=1, max_tokens=10, allowed_token_ids=allowed)
+        known, reply = ask(stream=False), ask(stream=stream, include_reasoning=shown)
+        expected = [choice.tokens.index(tiny.THINK_END) + 1 for choice in known.choices]
+        assert len(set(expected)) > 1
+        assert [choice.answer_at for choice in reply.choices] == expected
+        assert all(max(len(each["rows"]) for each in choice.signals) > 1 for choice in reply.choices)
+
+    @pytest.mark.parametrize("stream", [True, False])
+    @pytest.mark.parametrize(
+        ("prompt", "tokens", "answer_at"),
+        [("Think", 2, 1), ("Think", 1, None), ("<think></think>", 2, None), ("</think><think>", 2, 1)],
+        ids=["no reasoning", "cut at the end of reasoning", "closed in the prompt", "opened again"],
+    )
+    def test_answer_at_names_a_row_that_follows_open_reasoning(self, engine, stream, prompt, tokens, answer_at):
+        reply = engine.chat(prompt, stream=stream, max_tokens=tokens, allowed_token_ids=[tiny.THINK_END])
+        assert reply.choices[0].answer_at == answer_at
+
+    def test_score_gives_answer_at_and_a_completion_does_not(self, engine):
+        assert engine.score("Think", "Hm</think>Yes").choices[0].answer_at == 3
+        assert engine.complete("Think", max_tokens=2, allowed_token_ids=[tiny.THINK_END]).choices[0].answer_at is None

@@ -77,6 +77,24 @@ SERVING = {
         "render_chat_request(request)",
         "chat_completion_stream_generator_raw(request, result_generator)",
         "chat_completion_full_generator(request, result_generator)",
+        "_make_parser(request, tokenizer, chat_template_kwargs)",
+        "_effective_chat_template_kwargs(request)",
+        "parser_cls",
+    ],
+    "entrypoints/openai/completion/serving.py:OpenAIServingCompletion": [
+        "render_completion_request(request)",
+        "completion_stream_generator(request, engine_inputs, result_generator)",
+        "request_output_to_completion_response(final_res_batch, request)",
+    ],
+    "entrypoints/openai/completion/protocol.py:CompletionRequest": ["vllm_xargs", "use_beam_search", "echo", "n"],
+    "parser/abstract_parser.py:Parser": ["reasoning_parser_cls", "reasoning_parser"],
+    "reasoning/abs_reasoning_parsers.py:ReasoningParser": [
+        "is_reasoning_end(input_ids)",
+        "engine_based_streaming",
+        "reasoning_end_token_ids",
+        "implicit_reasoning_end_token_ids",
+        "reasoning_end_str",
+        "vocab",
     ],
     "entrypoints/serve/engine/serving.py:BaseServing": [
         "_check_model(request)",
@@ -121,6 +139,10 @@ PHRASES = [
     ("v1/worker/gpu/async_utils.py", "copy_stream.wait_stream(main_stream)"),
     ("v1/worker/gpu/async_utils.py", "self.copy_event.synchronize()"),
     ("entrypoints/generate/api_router.py", "state.openai_serving_chat ="),
+    ("entrypoints/generate/api_router.py", "state.openai_serving_completion ="),
+    ("entrypoints/openai/completion/serving.py", "i = output.index + prompt_idx * num_choices"),
+    ("entrypoints/openai/completion/serving.py", "index=len(choices)"),
+    ("entrypoints/openai/completion/protocol.py", "StreamChoice(OpenAIBaseModel):\n    index: int\n"),
     ("plugins/lora_resolvers/hf_hub_resolver.py", '"lora_hf_hub_resolver" in envs.VLLM_PLUGINS'),
 ]
 

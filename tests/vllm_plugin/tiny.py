@@ -11,8 +11,9 @@ from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFa
 
 from flinch_core.manifest import Fingerprint
 
-EOS = 0
-VOCABULARY = ["<end>", "<think>", "</think>", "Ġ", "Ċ", *map(chr, range(33, 127))]  # Ġ is a space and Ċ a newline
+EOS, THINK_END = 0, 2
+MARKERS = ["<think>", "</think>", "<tool_call>", "</tool_call>"]
+VOCABULARY = ["<end>", *MARKERS, "Ġ", "Ċ", *map(chr, range(33, 127))]  # Ġ is a space and Ċ a newline
 TEMPLATE = "{% for m in messages %}{{ m.content }}<end>{% endfor %}{% if add_generation_prompt %}>{% endif %}"
 TEMPLATE_TOKENS = 2
 HIDDEN, LAYERS = 128, 6
@@ -39,6 +40,7 @@ def tokenizer():
     characters = Tokenizer(models.BPE({token: index for index, token in enumerate(VOCABULARY)}, []))
     characters.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     characters.decoder = decoders.ByteLevel()
+    characters.add_tokens(MARKERS)
     return PreTrainedTokenizerFast(tokenizer_object=characters, eos_token=VOCABULARY[EOS], chat_template=TEMPLATE)
 
 
@@ -114,6 +116,12 @@ def forward(model_type, prompt, tokens):
 def probe(weights, residuals):
     normal = residuals / np.sqrt(np.mean(residuals**2, axis=-1, keepdims=True) + 1e-6)
     return np.maximum(normal @ weights.w1 + weights.b1, 0) @ weights.w2 + weights.b2
+
+
+def rows(weights, residuals, logprobs, tokens):
+    """From the states and the log-probabilities that predicted these tokens. With no probe there are two columns."""
+    stats = np.stack([logprobs[range(len(tokens)), tokens], -(np.exp(logprobs) * logprobs).sum(-1)], axis=1)
+    return np.hstack([probe(weights, residuals), stats]) if weights else stats
 
 
 def cosine(a, b):

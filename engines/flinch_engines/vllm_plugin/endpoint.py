@@ -36,9 +36,13 @@ class Plugin:
             return response
 
     async def init_state(self, engine_client: Any, state: Any, args: Any) -> None:
-        from flinch_engines.vllm_plugin.serving import TappedChat
+        from flinch_engines.vllm_plugin.chat import TappedChat
+        from flinch_engines.vllm_plugin.completions import TappedCompletions
+        from flinch_engines.vllm_plugin.serving import ask_workers
 
-        state.flinch = await TappedChat.attach(engine_client, state)
+        served = await ask_workers(engine_client, state)
+        state.flinch = TappedChat(state.openai_serving_chat, served)
+        TappedCompletions(state.openai_serving_completion, served)
 
 
 async def handshake(request: Request) -> Response:

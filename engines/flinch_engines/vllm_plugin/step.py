@@ -44,7 +44,7 @@ class Tap:
         self._allow_residuals = allow_residuals
 
     def assign(self, slot: int, mode: object) -> None:
-        """A request takes a slot. Routes other than chat pass `mode` on unchecked, so it may be anything."""
+        """A request takes a slot. Routes that carry no signal pass `mode` on unchecked, so it may be anything."""
         wants_residuals = mode == "residuals" and self._allow_residuals
         self._modes[slot] = RESIDUALS if wants_residuals else ROWS if mode == "rows" else OFF
 

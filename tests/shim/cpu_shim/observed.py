@@ -1,4 +1,4 @@
-"""A worker that lets a test see each step's batch and break the scorer, through files in SHIM_FOLDER."""
+"""A worker that lets a test see each batch, dictate a reply and break the scorer, through files in SHIM_FOLDER."""
 
 import json
 import os
@@ -16,7 +16,15 @@ class Worker(plain.Worker):
         if self.rank == 0 and scheduled.num_scheduled_tokens:
             with (FOLDER / "steps.jsonl").open("a") as steps:
                 steps.write(json.dumps(scheduled.num_scheduled_tokens) + "\n")
+        for request in scheduled.scheduled_new_reqs:
+            follow_script(request.sampling_params)
         return super().execute_model(scheduled)
+
+
+def follow_script(params):
+    """A random model never calls a tool. Trace replay makes it say the tokens that are filed under the seed."""
+    if params and (script := FOLDER / f"script-{params.seed}").exists():
+        params.trace_decode_token_ids = json.loads(script.read_text())
 
 
 def make_breakable_scorer(*arguments):

@@ -1,0 +1,64 @@
+"""The hooks in vLLM's completions server."""
+
+from contextlib import aclosing
+from typing import Any
+
+from vllm.exceptions import GenerationError
+
+from flinch_core.contract import Handshake
+from flinch_engines.vllm_plugin import frames
+from flinch_engines.vllm_plugin.serving import Recorder, Stream, is_tapped, screen
+from flinch_engines.vllm_plugin.signals import Signals
+
+
+class TappedCompletions:
+    """Wraps methods of one `OpenAIServingCompletion`. A request that does not ask for the tap goes straight to them."""
+
+    def __init__(self, server: Any, handshake: Handshake) -> None:
+        self._server, self._handshake = server, handshake
+        self._render, server.render_completion_request = server.render_completion_request, self.render
+        self._stream, server.completion_stream_generator = server.completion_stream_generator, self.stream
+        self._whole = server.request_output_to_completion_response
+        server.request_output_to_completion_response = self.whole
+
+    async def render(self, request: Any) -> Any:
+        error = is_tapped(request) and await screen(self._server, self._handshake, request, default_adapters=False)
+        return error or await self._render(request)
+
+    def stream(self, request: Any, prompts: Any, results: Stream, *args: Any, **kwargs: Any) -> Stream:
+        if not is_tapped(request):
+            stock: Stream = self._stream(request, prompts, results, *args, **kwargs)
+            return stock
+        recorder = Recorder(self._handshake, request)
+        events = self._stream(request, prompts, _recorded(results, recorder, request), *args, **kwargs)
+        return _signed(events, results, recorder.signals)
+
+    def whole(self, results: list[Any], request: Any, *args: Any, **kwargs: Any) -> Any:
+        if not is_tapped(request):
+            return self._whole(results, request, *args, **kwargs)
+        recorder = Recorder(self._handshake, request)
+        outputs = [(result, output) for result in results for output in result.outputs]
+        for choice, (result, output) in enumerate(outputs):
+            _record(recorder, request, choice, result, output)
+        return recorder.sign(self._whole(results, request, *args, **kwargs))
+
+
+def _record(recorder: Recorder, request: Any, choice: int, result: Any, output: Any) -> None:
+    if request.echo and not output.token_ids and not recorder.has_begun(choice):  # vLLM would echo with no row
+        raise GenerationError("The engine stopped before the first token.")
+    recorder.record(choice, result, output)
+
+
+async def _recorded(results: Stream, recorder: Recorder, request: Any) -> Stream:
+    """The engine's outputs, each passed on only once its rows are in hand. Closing `results` aborts the request."""
+    async with aclosing(results):
+        async for prompt, result in results:
+            for output in result.outputs:
+                _record(recorder, request, prompt * request.n + output.index, result, output)
+            yield prompt, result
+
+
+async def _signed(events: Stream, results: Stream, signals: Signals) -> Stream:
+    async with aclosing(results), aclosing(events):
+        async for frame in events:
+            yield frames.sign(frame, signals)

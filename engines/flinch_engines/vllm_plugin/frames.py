@@ -1,0 +1,17 @@
+"""Puts a signal into a completions event that vLLM has already rendered, without parsing it."""
+
+import orjson
+
+from flinch_engines.vllm_plugin.signals import Signals
+
+# A quote inside a JSON string is escaped, so neither a request's id nor a model's name can hold this.
+_CHOICE = '"choices":[{"index":'
+
+
+def sign(frame: str, signals: Signals) -> str:
+    """vLLM gives each choice an event of its own. Usage, errors and the end mark have none, and pass unchanged."""
+    head, found, rest = frame.partition(_CHOICE)
+    index, _, tail = rest.partition(",")
+    if not found or not (signal := signals.take(int(index))):
+        return frame
+    return f'{head}{_CHOICE}{index},"signal":{orjson.dumps(signal).decode()},{tail}'
