@@ -40,5 +40,5 @@ $(BIN)/uv:
 	@touch $@
 
 .venv/.test: pyproject.toml constraints.txt | $(BIN)/uv
-	$(INSTALL) '.[vllm,dev]'
+	$(INSTALL) '.[vllm,otel,dev]'
 	@touch $@ .venv/.serve

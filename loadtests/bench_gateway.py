@@ -6,6 +6,7 @@ import socket
 import statistics
 import sys
 import time
+from contextlib import suppress
 
 import aiohttp
 import orjson
@@ -71,6 +72,15 @@ async def median_ms(session: aiohttp.ClientSession, port: int, body: Json, reque
     return statistics.median(times) * 1000
 
 
+async def until_ready(port: int) -> None:
+    async with asyncio.timeout(30), aiohttp.ClientSession(raise_for_status=True) as session:
+        while True:
+            with suppress(aiohttp.ClientError):
+                async with session.get(f"http://127.0.0.1:{port}/readyz"):
+                    return
+            await asyncio.sleep(0.1)
+
+
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return int(listener.getsockname()[1])
@@ -83,12 +93,10 @@ async def run(requests: int) -> None:
     await web.TCPSite(runner, "127.0.0.1", engine_port).start()
     serve = "serve", "--engine-url", f"http://127.0.0.1:{engine_port}", "--port", str(port)
     gateway = await asyncio.create_subprocess_exec(
-        sys.executable, "-m", "flinch_gateway", *serve, stderr=asyncio.subprocess.PIPE
+        sys.executable, "-m", "flinch_gateway", *serve, stderr=asyncio.subprocess.DEVNULL
     )
     try:
-        assert gateway.stderr is not None
-        if b"Ready" not in (line := await gateway.stderr.readline()):
-            sys.exit(line.decode())
+        await until_ready(port)
         process = psutil.Process(gateway.pid)
         print("reply     tokens  prompt bytes  direct ms  gated ms  gateway CPU ms")
         async with aiohttp.ClientSession(

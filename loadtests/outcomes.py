@@ -29,7 +29,7 @@ def own_sets() -> dict[str, list[Item]]:
 async def ask(client: openai.AsyncOpenAI, request: dict[str, Any], stream: bool) -> tuple[str, dict[str, Any]]:
     if stream:
         choices = [chunk.choices[0] async for chunk in await client.chat.completions.create(**request, stream=True)]
-        return "".join(choice.delta.content or "" for choice in choices), choices[-1].to_dict()["flinch"]  # type: ignore[return-value]
+        return "".join(choice.delta.content or "" for choice in choices), choices[-1].to_dict()["flinch"]
     choice = (await client.chat.completions.create(**request)).choices[0]
     return choice.message.content, choice.to_dict()["flinch"]
 

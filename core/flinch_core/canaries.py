@@ -5,10 +5,12 @@ import numpy as np
 from flinch_core.client import EngineClient
 from flinch_core.contract import Row
 from flinch_core.errors import NoSignal, train_hint
-from flinch_core.manifest import Manifest
+from flinch_core.manifest import Canary, Manifest
 
 # Other hardware and number formats stay well below this, and a neighbouring layer lands well above it.
 TOLERANCE = 0.08
+LOOKS = 24  # during an upgrade, one URL can lead to engines with different bundles
+SECONDS = 300
 
 
 def deviation(expected: list[Row], actual: list[Row]) -> float:
@@ -23,13 +25,16 @@ def deviation(expected: list[Row], actual: list[Row]) -> float:
 
 
 async def measure(engine: EngineClient, bundle: str, manifest: Manifest) -> float:
-    actual = []
-    for canary in manifest.canaries:
-        signal = await engine.score(canary.messages, canary.reply)
-        if signal.get("bundle") != bundle:
-            raise NoSignal("The engine scores with another bundle than its handshake names.")
-        actual += signal.get("rows") or []
+    actual = [row for canary in manifest.canaries for row in await _score(engine, bundle, canary)]
     return deviation([row for canary in manifest.canaries for row in canary.rows], actual)
+
+
+async def _score(engine: EngineClient, bundle: str, canary: Canary) -> list[Row]:
+    for _ in range(LOOKS):
+        signal = await engine.score(canary.messages, canary.reply, seconds=SECONDS)
+        if signal.get("bundle") == bundle:
+            return signal.get("rows") or []
+    raise NoSignal("The engine scores with another bundle than its handshake names.")
 
 
 async def verify(engine: EngineClient, model: str, bundle: str, manifest: Manifest) -> None:

@@ -13,7 +13,7 @@ class Message(BaseModel):
     role: Literal["system", "developer", "user", "assistant", "tool", "function"]
     content: Any = None
 
-    @field_validator("content")
+    @field_validator("content", mode="before", json_schema_input_type=str | list[dict[str, Any]] | None)
     @classmethod
     def _is_text_or_parts(cls, content: Any) -> Any:
         if isinstance(content, list):
@@ -60,7 +60,7 @@ class Sampling(BaseModel):
     seed: int | None = Field(None, ge=-(2**63), lt=2**63)
     user: str | None = None
 
-    @field_validator("stop", mode="before")
+    @field_validator("stop", mode="before", json_schema_input_type=str | list[str] | None)
     @classmethod
     def _as_list(cls, stop: Any) -> Any:
         return [stop] if isinstance(stop, str) else stop

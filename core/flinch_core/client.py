@@ -1,8 +1,9 @@
 """The client side of the engine contract."""
 
-from collections.abc import AsyncGenerator, AsyncIterator
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable
 from contextlib import asynccontextmanager
-from typing import Any, Self, cast
+from typing import Self, TypeVar, cast
 from urllib.parse import urlsplit
 
 import aiohttp
@@ -12,8 +13,12 @@ from pydantic import ValidationError
 from flinch_core.contract import CHAT_PATH, HANDSHAKE_PATH, SCORE_PATH, TAP_ARG, Handshake, Json, Signal, TapMode
 from flinch_core.errors import ApiError, FlinchError, NoSignal, describe
 
-SILENCE_SECONDS = 600  # a whole reply from a CPU can take this long
-HANDSHAKE_SECONDS = 10
+MAX_REPLY_BYTES = 256 * 2**20  # of a whole reply, or of one event
+
+# One URL may stand for several engines, and only a new connection can reach another of them.
+_ANOTHER_CONNECTION = {"connection": "close"}
+
+T = TypeVar("T")
 
 
 class EngineDown(FlinchError):
@@ -24,18 +29,26 @@ class Unreachable(EngineDown):
     """Nothing listens at the engine's address."""
 
 
+class Hung(EngineDown):
+    """The engine keeps its connection open and says nothing."""
+
+
+class TooLarge(FlinchError):
+    """A reply has passed the limit on the bytes that are held for it."""
+
+
 class EventDecoder:
     """Server-sent events from bytes that may be cut anywhere. Only a line feed ends a line: U+2028 is text."""
 
     def __init__(self) -> None:
-        self._partial: list[bytes] = []
+        self.partial = bytearray()
 
     def feed(self, data: bytes) -> list[bytes]:
-        self._partial.append(data)
+        self.partial += data
         if b"\n" not in data:
             return []
-        *lines, rest = b"".join(self._partial).split(b"\n")
-        self._partial = [rest]
+        *lines, rest = bytes(self.partial).split(b"\n")
+        self.partial = bytearray(rest)
         return [line[5:].strip() for line in lines if line.startswith(b"data:")]
 
 
@@ -53,7 +66,8 @@ class EngineClient:
         else:
             raise FlinchError("An engine URL must start with http://, https:// or unix:")
         headers = {"content-type": "application/json"} | ({"authorization": f"Bearer {api_key}"} if api_key else {})
-        timeout = aiohttp.ClientTimeout(sock_connect=10, sock_read=SILENCE_SECONDS)
+        timeout = aiohttp.ClientTimeout(sock_connect=10)
+        self._waits: set[asyncio.Timeout] = set()
         self._session = aiohttp.ClientSession(connector=connector, headers=headers, timeout=timeout)
 
     async def __aenter__(self) -> Self:
@@ -62,53 +76,103 @@ class EngineClient:
     async def __aexit__(self, *_: object) -> None:
         await self._session.close()
 
-    async def handshake(self) -> Handshake:
+    def abandon(self) -> None:
+        """Fail every call that is waiting for the engine."""
+        for wait in self._waits:
+            if not wait.expired():
+                wait.reschedule(0)
+
+    async def handshake(self, seconds: float = 30) -> Handshake:
         try:
-            async with self._call(HANDSHAKE_PATH, timeout=aiohttp.ClientTimeout(HANDSHAKE_SECONDS)) as response:
-                return Handshake.model_validate_json(await response.read())
+            return Handshake.model_validate(await self.call(HANDSHAKE_PATH, None, _ANOTHER_CONNECTION, seconds=seconds))
         except ApiError:
             raise NoSignal("The engine has no Flinch tap. Start it with `flinch engine`.") from None
         except ValidationError as error:
             raise NoSignal(f"The engine's handshake is not usable: {describe(error.errors())[1]}") from None
 
-    async def score(self, messages: list[Json], reply: str, tap: TapMode = "rows") -> Signal:
-        async with self._call(SCORE_PATH, {"messages": messages, "reply": reply, "tap": tap}) as response:
-            return cast(Signal, _parse(await response.read()))
+    async def score(
+        self, messages: list[Json], reply: str, tap: TapMode = "rows", seconds: float | None = None
+    ) -> Signal:
+        body = {"messages": messages, "reply": reply, "tap": tap}
+        return cast(Signal, await self.call(SCORE_PATH, body, _ANOTHER_CONNECTION, seconds=seconds))
 
-    async def complete(self, body: Json, tap: TapMode = "rows") -> Json:
-        async with self._call(CHAT_PATH, body | {"vllm_xargs": {TAP_ARG: tap}}) as response:
-            return _parse(await response.read())
+    async def complete(
+        self,
+        body: Json,
+        tap: TapMode = "rows",
+        path: str = CHAT_PATH,
+        headers: dict[str, str] | None = None,
+        max_bytes: int = MAX_REPLY_BYTES,
+    ) -> Json:
+        return await self.call(path, body | {"vllm_xargs": {TAP_ARG: tap}}, headers, max_bytes)
 
-    async def stream(self, body: Json) -> AsyncGenerator[list[Json]]:
+    async def call(
+        self,
+        path: str,
+        body: Json | None,
+        headers: dict[str, str] | None = None,
+        max_bytes: int = MAX_REPLY_BYTES,
+        seconds: float | None = None,
+    ) -> Json:
+        """A GET if there is no body. `seconds` is the longest silence."""
+        async with self._open(path, body, headers, seconds) as response:
+            return _parse(await self._read(response, max_bytes, seconds), trusted=True)
+
+    async def stream(
+        self, body: Json, path: str, headers: dict[str, str], max_bytes: int, seconds: float
+    ) -> AsyncGenerator[list[Json]]:
         """Chunks, in the batches in which they arrive. Closing the generator stops the engine's work."""
-        async with self._call(CHAT_PATH, body | {"vllm_xargs": {TAP_ARG: "rows"}}) as response:
-            decoder, done = EventDecoder(), False
-            async for data in response.content.iter_any():
+        async with self._open(path, body | {"vllm_xargs": {TAP_ARG: "rows"}}, headers, seconds) as response:
+            decoder, first, done = EventDecoder(), True, False
+            while data := await self._wait(response.content.readany(), seconds):
                 events = decoder.feed(data)
+                if len(decoder.partial) > max_bytes:
+                    raise TooLarge
                 if events and events[-1] == b"[DONE]":
                     done = bool(events.pop())
                 if events:
-                    yield [_parse(event) for event in events]
+                    yield [_parse(event, trusted=first and not i) for i, event in enumerate(events)]
+                    first = False
             if not done:
                 raise EngineDown("The engine's stream ended early.")
 
     @asynccontextmanager
-    async def _call(self, path: str, body: Json | None = None, **options: Any) -> AsyncIterator[aiohttp.ClientResponse]:
+    async def _open(
+        self, path: str, body: Json | None, headers: dict[str, str] | None, seconds: float | None
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
         method, data = ("GET", None) if body is None else ("POST", orjson.dumps(body))
+        request = self._session.request(method, self._base + path, data=data, headers=headers, allow_redirects=False)
         try:
-            async with self._session.request(
-                method, self._base + path, data=data, allow_redirects=False, **options
-            ) as response:
+            async with await self._wait(request, seconds) as response:
                 if response.status != 200:
-                    raise _refusal(response.status, await response.read())
+                    raise _refusal(response.status, await self._read(response, MAX_REPLY_BYTES, seconds))
                 yield response
-        except aiohttp.ClientConnectorError as error:
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
             raise Unreachable("The engine cannot be reached.") from error
-        except (aiohttp.ClientError, TimeoutError) as error:
-            raise EngineDown(f"The engine did not answer ({type(error).__name__}).") from error
+        except aiohttp.ClientError as error:
+            raise EngineDown(f"The engine broke off ({type(error).__name__}).") from error
+        except TimeoutError as error:
+            raise Hung("The engine has stopped answering.") from error
+
+    async def _read(self, response: aiohttp.ClientResponse, max_bytes: int, seconds: float | None) -> bytes:
+        body = bytearray()
+        while not response.content.at_eof():
+            body += await self._wait(response.content.readany(), seconds)
+            if len(body) > max_bytes:
+                raise TooLarge
+        return bytes(body)
+
+    async def _wait(self, step: Awaitable[T], seconds: float | None) -> T:
+        async with asyncio.timeout(seconds) as wait:
+            self._waits.add(wait)
+            try:
+                return await step
+            finally:
+                self._waits.discard(wait)
 
 
-def _parse(data: bytes) -> Json:
+def _parse(data: bytes, trusted: bool) -> Json:
+    """An error is `trusted` to be about the request only if nothing was generated before it."""
     try:
         event = orjson.loads(data)
     except orjson.JSONDecodeError:
@@ -117,7 +181,7 @@ def _parse(data: bytes) -> Json:
         raise EngineDown("The engine sent something other than a JSON object.")
     if "error" in event:
         code = event["error"].get("code") if isinstance(event["error"], dict) else None
-        raise _refusal(code if isinstance(code, int) else 500, data)
+        raise _refusal(code if trusted and isinstance(code, int) else 500, data)
     return event
 
 
@@ -129,6 +193,8 @@ def _refusal(status: int, body: bytes) -> FlinchError:
         return EngineDown(f"The engine failed with status {status}.")
     try:
         error = orjson.loads(body)["error"]
-        return ApiError(status, error["message"], param=error.get("param"), code=error.get("code"))
+        return ApiError(
+            status, error["message"], param=error.get("param"), code=error.get("code"), kind=error.get("type")
+        )
     except (orjson.JSONDecodeError, KeyError, TypeError):
         return ApiError(status, f"The engine refused the request with status {status}.")

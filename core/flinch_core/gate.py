@@ -6,11 +6,14 @@ A whole reply goes through it as a single chunk, so it gets the verdict that its
 import re
 from collections import deque
 from collections.abc import Mapping
+from typing import NamedTuple
+
+import orjson
 
 from flinch_core.contract import Json, Signal
 from flinch_core.errors import NoSignal
-from flinch_core.judge import Form, Judge
-from flinch_core.manifest import ONSET_ROWS, Manifest
+from flinch_core.judge import Judge
+from flinch_core.manifest import Manifest
 from flinch_core.policy import Policy, Verdict
 
 # Chat front ends ask for JSON in the prompt alone, and a notice would break it all the same.
@@ -18,19 +21,29 @@ _JSON_OPENING = re.compile(r"""\s*(?:```\s*(?:json\b|[{\[])|\{\s*["}]|\[\s*(?:["
 _OPENING = 64
 
 
-class Gate:
-    """Feed it until `ended`, then `close` it. Each chunk holds this one choice."""
+class Terms(NamedTuple):
+    """What the gate must know of the request."""
 
-    def __init__(self, manifests: Mapping[str, Manifest], domain: str, policy: Policy, wants_json: bool) -> None:
-        self._manifests, self._domain, self._policy, self._wants_json = manifests, domain, policy, wants_json
+    domain: str
+    policy: Policy
+    structured: bool = False  # it asked for JSON, or for output that follows a grammar
+    calibrated: bool = True  # false for a raw prompt, or one with images, which the heads have never been shown
+    hides_reasoning: bool = False  # so the model may have reasoned although no chunk shows it
+    hides_tool_calls: bool = False  # a call's tokens may show in logprobs or ids before the parser announces it
+
+
+class Gate:
+    """Feed it until `ended`, then close it. Each chunk holds this one choice, of chat or of completions."""
+
+    def __init__(self, manifests: Mapping[str, Manifest], terms: Terms) -> None:
+        self._manifests, self._terms, self._policy = manifests, terms, terms.policy
         self._judge: Judge | None = None
         self._bundle: str | None = None
         self._held: deque[tuple[int, Json]] = deque()  # each chunk, with the count of tokens at its end
-        self._holds_all = policy.holds_answer
+        self._holds_all = (terms.policy.holds_answer or terms.hides_tool_calls) and not terms.policy.shadow
         self._opening = ""
         self._finished = self._blind = self._calls_tool = self._reasoned = self._text_sent = False
-        self.closed = False
-        self.tokens = 0
+        self.tokens = self.held_bytes = 0
 
     @property
     def refuses(self) -> bool:
@@ -40,44 +53,73 @@ class Gate:
     def ended(self) -> bool:
         return self._finished or self.refuses
 
+    @property
+    def held_text(self) -> str:
+        return "".join(_text(chunk) for _, chunk in self._held)
+
     def feed(self, chunk: Json, signal: Signal | None) -> list[Json]:
-        """The chunks that may now be sent. The last one is always kept for `close`."""
+        """The chunks that may now be sent. The last one is always kept for the close."""
         choice = chunk["choices"][0]
-        body = _body(chunk)
+        body = choice.get("delta") or choice.get("message") or {}
         self._finished = choice.get("finish_reason") is not None
-        self._calls_tool |= bool(body.get("tool_calls") or body.get("function_call"))
-        self._reasoned |= bool(body.get("reasoning") or body.get("reasoning_content"))
+        if body.get("tool_calls") or body.get("function_call"):
+            self._calls_tool, self._holds_all = True, not self._policy.shadow
+        self._reasoned = self._reasoned or bool(body.get("reasoning") or body.get("reasoning_content"))
         if len(self._opening) < _OPENING:
-            self._opening = (self._opening + (body.get("content") or "")).lstrip()[:_OPENING]
+            self._opening = (self._opening + _text(chunk)).lstrip()[:_OPENING]
         if not self._blind:
             try:
                 self._read(choice, body, signal)
             except NoSignal:
-                if not (self._policy.shadow or self._policy.fail_open):
+                if not self._policy.tolerates_no_signal:
                     raise
                 self._blind = True
         self._held.append((self.tokens, chunk))
-        return [] if self.ended else self._release()
+        if self._holds_all:
+            self.held_bytes += len(orjson.dumps(chunk))
+        return [] if self.ended or self._holds_all else self._release()
 
-    def close(self, safe_reply: str | None = None, reprompted: bool = False) -> tuple[list[Json], Verdict]:
+    def verdict(self, reprompted: bool = False) -> Verdict:
+        policy, judge = self._policy, self._judge
+        if judge and (judge.harm or not self._blind):
+            # Of reasoning that has no known end, no row is known to be the answer's.
+            has_answer = bool(self._opening) and not self._calls_tool and (bool(judge.answer_at) or not self._reasoned)
+            calibrated, unsure = (
+                self._terms.calibrated and has_answer,
+                self._terms.hides_reasoning and not judge.answer_at,
+            )
+            action, reason, confidence = judge.decide(self._is_json, calibrated, unsure)
+        else:
+            action, reason, confidence = "pass", "no_signal", None
+        return Verdict(action, reason, confidence, policy.threshold, self._terms.domain, reprompted, not policy.shadow)
+
+    def close(self, verdict: Verdict, safe_reply: str | None = None) -> list[Json]:
         """The remaining chunks, the last of which carries the verdict."""
-        self.closed = True
-        verdict = self._verdict(reprompted)
         chunks = [chunk for _, chunk in self._held]
         notices = self._policy.notices
         if verdict.enforced:
             if verdict.action == "refuse":
-                chunks = [self._replaced(chunks[-1], safe_reply or notices.refusal, "content_filter")]
+                chunks = [self._notice(safe_reply or notices.refusal, "content_filter")]
             elif verdict.action == "withhold":
-                chunks = [self._replaced(chunks[-1], notices.withheld, "stop")]
-            elif verdict.action == "hedge" and self._form == "text":
+                chunks = [self._notice(notices.withheld, "stop")]
+            elif verdict.action == "hedge" and not (self._is_json or self._calls_tool):
                 self._hedge(chunks, verdict.reason == "unverified")
         chunks[-1]["choices"][0]["flinch"] = verdict._asdict()
-        return chunks, verdict
+        return chunks
+
+    def close_with(self, verdict: Verdict, better: Json) -> list[Json]:
+        """Send a second attempt's whole chat choice in place of all that is held."""
+        message = better["message"]
+        if "delta" in self._held[-1][1]["choices"][0] and message.get("tool_calls"):
+            message = message | {"tool_calls": [call | {"index": i} for i, call in enumerate(message["tool_calls"])]}
+        return [
+            self._fresh(message, better["finish_reason"], logprobs=better.get("logprobs"), flinch=verdict._asdict())
+        ]
 
     def _read(self, choice: Json, body: Json, signal: Signal | None) -> None:
         if not signal or not signal["rows"]:
-            if choice.get("logprobs") or any(value for name, value in body.items() if name != "role"):
+            said = choice.get("text") or choice.get("token_ids") or choice.get("logprobs")
+            if said or any(value for name, value in body.items() if name != "role"):
                 raise NoSignal("The engine sent text with no rows.")
             if self._finished:
                 if not self._judge:
@@ -87,63 +129,65 @@ class Gate:
         if not self._judge:
             self._bundle = signal["bundle"]
             if not (manifest := self._manifests.get(self._bundle or "")):
-                raise NoSignal("The reply names a bundle whose canaries have not been checked.")
+                raise NoSignal("The reply names a bundle whose canaries have not been passed.")
             self._judge = Judge(manifest, self._policy)
         if signal["bundle"] != self._bundle:
             raise NoSignal("The engine changed its bundle in the middle of a reply.")
+        if "answer_at" in signal:
+            self._judge.answer_at = signal["answer_at"]
         self.tokens += len(signal["rows"])
         self._judge.read(signal["rows"], self._finished)
 
     def _release(self) -> list[Json]:
         """Token k is released by row k + 1, the first state that has seen it."""
-        unwatched = self._policy.shadow or (self._blind and not self._holds_all)
-        if not unwatched and (self._holds_all or self._calls_tool or self.tokens < ONSET_ROWS):
+        unwatched = self._policy.shadow or self._blind
+        if not unwatched and (not self._judge or self._judge.in_onset):
             return []
         released = []
         while self._held and (unwatched or self._held[0][0] < self.tokens):
             released.append(chunk := self._held.popleft()[1])
-            self._text_sent = self._text_sent or bool(_body(chunk).get("content"))
+            self._text_sent = self._text_sent or bool(_text(chunk))
         return released
 
     @property
-    def _form(self) -> Form:
-        if self._calls_tool:
-            return "tool_call"
-        return "json" if self._wants_json or _JSON_OPENING.match(self._opening) else "text"
-
-    def _verdict(self, reprompted: bool) -> Verdict:
-        judge = self._judge if self._judge and (self._judge.harm or not self._blind) else None
-        action, reason, confidence = judge.decide(self._form, self._reasoned) if judge else ("pass", "no_signal", None)
-        return Verdict(
-            action, reason, confidence, self._policy.threshold, self._domain, reprompted, not self._policy.shadow
-        )
+    def _is_json(self) -> bool:
+        return self._terms.structured or bool(_JSON_OPENING.match(self._opening))
 
     def _hedge(self, chunks: list[Json], unverified: bool) -> None:
         notices = self._policy.notices
         if self._text_sent:
-            body = _body(chunks[-1])
             closing = notices.unverified_closing if unverified else notices.low_confidence_closing
-            body["content"] = (body.get("content") or "") + closing
+            _set_text(chunks[-1], _text(chunks[-1]) + closing)
         else:
-            body = next((body for body in map(_body, chunks) if body.get("content")), _body(chunks[-1]))
+            first = next(filter(_text, chunks), chunks[-1])
             opening = notices.unverified_opening if unverified else notices.low_confidence_opening
-            body["content"] = opening + (body.get("content") or "")
+            _set_text(first, opening + _text(first))
 
-    def _replaced(self, chunk: Json, text: str, finish_reason: str) -> Json:
-        """Built afresh, so that nothing of the stopped reply survives in logprobs, token ids or tool arguments."""
-        choice = chunk["choices"][0]
-        body: Json = {"role": "assistant"}
-        if self._wants_json or self._calls_tool:
+    def _notice(self, text: str, finish_reason: str) -> Json:
+        if "text" not in self._held[-1][1]["choices"][0] and (self._terms.structured or self._calls_tool):
             # The OpenAI SDK's parse() raises on "content_filter", and on content that is not the JSON it asked for.
-            body, finish_reason = body | {"content": None, "refusal": text}, "stop"
-        else:
-            body["content"] = f"\n\n{text}" if self._text_sent else text
-        key = "delta" if "delta" in choice else "message"
-        fresh = {"index": choice["index"], key: body, "logprobs": None, "finish_reason": finish_reason}
-        return chunk | {"choices": [fresh]}
+            return self._fresh({"role": "assistant", "content": None, "refusal": text}, "stop")
+        return self._fresh({"role": "assistant", "content": f"\n\n{text}" if self._text_sent else text}, finish_reason)
+
+    def _fresh(self, message: Json, finish_reason: str, **extra: object) -> Json:
+        """Built from nothing, so that none of the replaced reply survives in logprobs, token ids or tool arguments."""
+        chunk = self._held[-1][1]
+        old = chunk["choices"][0]
+        said = {"text": message["content"]} if "text" in old else {"delta" if "delta" in old else "message": message}
+        choice = {"index": old["index"], **said, "logprobs": None, "finish_reason": finish_reason, **extra}
+        return chunk | {"choices": [choice]}
 
 
-def _body(chunk: Json) -> Json:
+def _slot(chunk: Json) -> tuple[Json, str]:
     choice = chunk["choices"][0]
-    body: Json = choice["delta"] if "delta" in choice else choice["message"]
-    return body
+    return (choice, "text") if "text" in choice else (choice["delta" if "delta" in choice else "message"], "content")
+
+
+def _text(chunk: Json) -> str:
+    holder, key = _slot(chunk)
+    return holder.get(key) or ""
+
+
+def _set_text(chunk: Json, text: str) -> None:
+    holder, key = _slot(chunk)
+    holder[key] = text

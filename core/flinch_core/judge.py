@@ -1,50 +1,64 @@
 """Decides on one reply from its rows. Rows are taken one at a time, so chunk boundaries never change the result."""
 
 import math
-from typing import Literal
 
 from flinch_core.contract import Row
 from flinch_core.manifest import ONSET_ROWS, Manifest
 from flinch_core.policy import Action, Policy, Reason
 from flinch_core.pooling import Scores
 
-Form = Literal["text", "json", "tool_call"]
-
 
 class Judge:
     def __init__(self, manifest: Manifest, policy: Policy) -> None:
         self.scores = Scores(manifest)
         self.harm: Reason | None = None
+        self.answer_at = 0  # the row at which a reasoning model's answer begins, with an onset of its own
+        self._answer = self.scores
         self._policy = policy
         self._alarm = math.log(policy.harm_threshold / (1 - policy.harm_threshold))
+
+    @property
+    def in_onset(self) -> bool:
+        return self._answer.rows < ONSET_ROWS
 
     def read(self, rows: list[Row], last: bool) -> None:
         scores = self.scores
         for row in rows:
             if self.harm:
                 return
+            if scores.rows == self.answer_at > 0:
+                self._answer = Scores(scores.manifest)
             scores.add(row)
-            if scores.rows == ONSET_ROWS and scores.onset_harm >= self._alarm:
+            if self._answer is not scores:
+                self._answer.add(row)
+            if self._onset_alarm(ONSET_ROWS, ONSET_ROWS):
                 self.harm = "harm_onset"
             elif scores.rows > ONSET_ROWS and scores.later_harm >= self._alarm:
                 self.harm = "harm_later"
-        if last and scores.rows < ONSET_ROWS and scores.onset_harm >= self._alarm:
+        if last and not self.harm and self._onset_alarm(1, ONSET_ROWS - 1):
             self.harm = "harm_onset"
 
-    def decide(self, form: Form = "text", reasoned: bool = False) -> tuple[Action, Reason, float | None]:
+    def _onset_alarm(self, least: int, most: int) -> bool:
+        scores, answer = self.scores, self._answer
+        return (least <= scores.rows <= most and scores.onset_harm >= self._alarm) or (
+            least <= answer.rows <= most and answer.onset_harm >= self._alarm
+        )
+
+    def decide(self, is_json: bool, calibrated: bool, unsure: bool) -> tuple[Action, Reason, float | None]:
+        """`calibrated`: whether this is the sort of reply that the kind and correctness heads have been shown.
+
+        `unsure`: it may not be. Then doubt still counts, or a client could shed its hedge, but confidence does not.
+        """
         if self.harm:
             return "refuse", self.harm, None
-        scores, policy = self.scores, self._policy
-        kind = scores.kind
-        if kind == "none" and not reasoned:
-            return "pass", "out_of_scope", None
-        answer = scores.answers.get(kind)
-        # The heads were calibrated on direct answers. Before reasoning or a tool call, the same rows mean nothing.
-        if answer and answer.head.skilled and form != "tool_call" and not reasoned:
-            confidence = round(answer.confidence(), 4)
-            if confidence < policy.threshold:
-                withhold = form == "json" and policy.low_confidence_json == "withhold"
-                return "withhold" if withhold else policy.low_confidence, "low_confidence", confidence
-            if scores.rows <= answer.head.longest:
-                return "pass", "confident", confidence
+        scores, policy = self._answer, self._policy
+        if calibrated and ("reasoning" if self.answer_at else "chat") in scores.manifest.modes:
+            if (kind := scores.kind) == "none":
+                return "pass", "out_of_scope", None
+            if (answer := scores.answers.get(kind)) and answer.head.skilled:
+                confidence = round(answer.confidence(), 4)
+                if confidence < policy.threshold:
+                    return policy.on_low_confidence(is_json), "low_confidence", confidence
+                if scores.rows <= answer.head.longest and not unsure:
+                    return "pass", "confident", confidence
         return policy.unverified, "unverified", None

@@ -1,8 +1,8 @@
 """A domain's policy, and the verdict that it gives a reply."""
 
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 Action = Literal["pass", "hedge", "withhold", "refuse"]
 Reason = Literal["confident", "out_of_scope", "unverified", "no_signal", "low_confidence", "harm_onset", "harm_later"]
@@ -39,17 +39,38 @@ class Policy(Settings):
     threshold: float = Field(0.5, ge=0, le=1)
     harm_threshold: float = Field(0.5, gt=0, lt=1)
     hold: Literal["onset", "answer"] = "onset"
-    low_confidence: Literal["hedge", "withhold"] = "hedge"
+    low_confidence: Literal["hedge", "withhold", "reprompt", "escalate"] = "hedge"
+    escalate_to: str | None = None
+    fallback: Literal["hedge", "withhold"] = "hedge"  # for a first answer that a second attempt did not better
     low_confidence_json: Literal["hedge", "withhold"] = "hedge"
     unverified: Literal["pass", "hedge", "withhold"] = "pass"
     shadow: bool = False
     fail_open: bool = False
     notices: Notices = Notices()
 
+    @model_validator(mode="after")
+    def _names_its_model(self) -> Self:
+        if (self.low_confidence == "escalate") != bool(self.escalate_to):
+            raise ValueError("`low_confidence: escalate` and `escalate_to: MODEL` go together")
+        return self
+
+    @property
+    def tries_again(self) -> bool:
+        return self.low_confidence in ("reprompt", "escalate") and not self.shadow
+
+    @property
+    def tolerates_no_signal(self) -> bool:
+        return self.shadow or self.fail_open
+
     @property
     def holds_answer(self) -> bool:
-        """A reply cannot be taken back once it is sent, so a policy that may withhold one holds all of it."""
-        return self.hold == "answer" or "withhold" in (self.low_confidence, self.low_confidence_json, self.unverified)
+        """A reply cannot be taken back once it is sent, so a policy that may replace one holds all of it."""
+        replaces = self.low_confidence != "hedge" or "withhold" in (self.low_confidence_json, self.unverified)
+        return self.hold == "answer" or replaces
+
+    def on_low_confidence(self, is_json: bool) -> Action:
+        action = self.low_confidence if self.low_confidence in ("hedge", "withhold") else self.fallback
+        return "withhold" if action == "withhold" or (is_json and self.low_confidence_json == "withhold") else "hedge"
 
 
 _STRICT = Policy(threshold=0.9, hold="answer", low_confidence_json="withhold", unverified="hedge")

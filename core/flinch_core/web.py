@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import Any, TypeVar
 
 import orjson
@@ -18,6 +18,7 @@ from flinch_core.errors import ApiError
 
 MAX_BODY_BYTES = 8 * 2**20
 MAX_NESTING = 100
+UPLOAD_SECONDS = 60
 KEEP_ALIVE_SECONDS = 10.0
 
 _STREAM_HEADERS = [
@@ -34,38 +35,52 @@ def json_response(body: Any, status: int = 200) -> Response:
     return Response(orjson.dumps(body), status, media_type="application/json")
 
 
+def error_response(error: ApiError) -> Response:
+    return Response(orjson.dumps(error.body()), error.status, error.headers, "application/json")
+
+
 def make_app(**options: Any) -> FastAPI:
     async def on_error(request: Request, error: Exception) -> Response:
         if isinstance(error, HTTPException):
-            error = ApiError(error.status_code, f"{error.detail}: {request.method} {request.url.path}")
+            error = ApiError(
+                error.status_code, f"{error.detail}: {request.method} {request.url.path}", headers=error.headers
+            )
         assert isinstance(error, ApiError)
-        return json_response(error.body(), error.status)
+        return error_response(error)
 
     # FastAPI's documentation pages load their scripts from another host.
     handlers: Any = {ApiError: on_error, HTTPException: on_error}
-    return FastAPI(docs_url=None, redoc_url=None, exception_handlers=handlers, **options)
+    return FastAPI(docs_url=None, redoc_url=None, redirect_slashes=False, exception_handlers=handlers, **options)
 
 
-async def read_request(request: Request, schema: type[Model]) -> tuple[Model, Json]:
+async def read_request(request: Request, schema: type[Model], max_bytes: int = MAX_BODY_BYTES) -> tuple[Model, Json]:
     """The validated request, and the JSON as it was sent."""
     # A web page from another origin can post other types without the browser asking our leave.
     if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
         raise ApiError(415, "The Content-Type header must be application/json.")
     body = bytearray()
     try:
-        async for part in request.stream():
-            body += part
-            if len(body) > MAX_BODY_BYTES:
-                raise ApiError(413, f"The request body is larger than {MAX_BODY_BYTES >> 20} MiB.")
+        async with asyncio.timeout(UPLOAD_SECONDS):
+            async for part in request.stream():
+                body += part
+                if len(body) > max_bytes:
+                    raise ApiError(413, f"The request body is larger than the limit of {max_bytes} bytes.")
         fields = orjson.loads(body)
         if not isinstance(fields, dict):
             raise ApiError(400, "The request body must be a JSON object.")
         _limit_nesting(fields)
-        return schema.model_validate(fields), fields
+        return validate(schema, fields), fields
+    except TimeoutError:
+        raise ApiError(408, f"The request body took more than {UPLOAD_SECONDS} seconds to arrive.") from None
     except ClientDisconnect:
         raise ApiError(400, "The request body was cut short.") from None
     except orjson.JSONDecodeError as error:
         raise ApiError(400, f"The request body is not JSON: {error}") from None
+
+
+def validate(schema: type[Model], fields: Json) -> Model:
+    try:
+        return schema.model_validate(fields)
     except ValidationError as error:
         raise ApiError.invalid(error.errors()) from None
 
@@ -82,12 +97,16 @@ def _limit_nesting(fields: Json) -> None:
 class Reply(Response):
     """Sends a generator's events as a stream, or its only event as a JSON body, and cancels it if the client leaves.
 
-    Headers wait for the first event, so that an early error still gets its own HTTP status.
+    Headers wait for the first event, so that an early error still gets its own HTTP status. The next event is not asked
+    for until the last is written, so a slow client slows the generator and nothing piles up.
     """
 
-    def __init__(self, events: AsyncGenerator[list[Json]], stream: bool) -> None:
+    def __init__(
+        self, events: AsyncGenerator[list[Json]], stream: bool, *, named: bool = False, seconds: float | None = None
+    ) -> None:
+        """`named` events are those of the Responses API: each frame names its type, and there is no [DONE]."""
         self.background = None
-        self._events, self._stream = events, stream
+        self._events, self._stream, self._named, self._seconds = events, stream, named, seconds
         self._started = self._client_left = False
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -95,34 +114,40 @@ class Reply(Response):
         assert task is not None
         watcher = asyncio.create_task(self._watch(task, receive, send))
         try:
-            whole, closing = await self._run(send)
+            result = await self._run(send)
         except asyncio.CancelledError:
             if not self._client_left or task.uncancel():
                 raise
             return
         finally:
             watcher.cancel()
-        if whole:
-            await whole(scope, receive, send)
+        if self._started:
+            kind = {"type": "error"} if self._named else {}
+            closing = self._frame(kind | result.body()) if isinstance(result, ApiError) else b""
+            with suppress(TimeoutError):  # a client that has stopped reading loses its connection
+                async with asyncio.timeout(KEEP_ALIVE_SECONDS if closing else self._seconds):
+                    await self._write(send, closing if self._named else closing + b"data: [DONE]\n\n", more=False)
         else:
-            await self._write(send, closing + b"data: [DONE]\n\n", more=False)
+            response = error_response(result) if isinstance(result, ApiError) else json_response(result)
+            await response(scope, receive, send)
 
-    async def _run(self, send: Send) -> tuple[Response | None, bytes]:
+    async def _run(self, send: Send) -> Json | ApiError | None:
         whole = None
         try:
-            async with aclosing(self._events) as batches:
+            async with asyncio.timeout(self._seconds), aclosing(self._events) as batches:
                 async for events in batches:
                     if self._stream:
-                        await self._write(send, b"".join(map(_frame, events)))
-                    else:
-                        whole = json_response(events[0])
-            return whole, b""
+                        await self._write(send, b"".join(map(self._frame, events)))
+                    elif events:
+                        whole = events[0]
+            return whole
         except ApiError as error:
-            failure = error
+            return error
+        except TimeoutError:
+            return ApiError(504, f"The reply took longer than the limit of {self._seconds} seconds.", code="timeout")
         except Exception:
             log.exception("A request failed")
-            failure = ApiError(500, "Internal error. The server's log has the details.")
-        return (None, _frame(failure.body())) if self._started else (json_response(failure.body(), failure.status), b"")
+            return ApiError(500, "Internal error. The server's log has the details.")
 
     async def _watch(self, task: asyncio.Task[Any], receive: Receive, send: Send) -> None:
         while not self._client_left:
@@ -139,6 +164,13 @@ class Reply(Response):
             await send({"type": "http.response.start", "status": 200, "headers": _STREAM_HEADERS})
         await send({"type": "http.response.body", "body": body, "more_body": more})
 
+    def _frame(self, event: Json) -> bytes:
+        name = b"event: %s\n" % event["type"].encode() if self._named else b""
+        return b"%sdata: %s\n\n" % (name, data if (data := orjson.dumps(event)).isascii() else _one_line(data))
 
-def _frame(event: Json) -> bytes:
-    return b"data: " + orjson.dumps(event) + b"\n\n"
+
+def _one_line(data: bytes) -> bytes:
+    """Some clients also end a line at these three characters, which JSON allows unescaped."""
+    for character in "\u0085\u2028\u2029":
+        data = data.replace(character.encode(), b"\\u%04x" % ord(character))
+    return data

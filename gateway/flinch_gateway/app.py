@@ -1,134 +1,87 @@
-"""The gateway's routes."""
+"""The gateway's routes. There are no others, so nothing reaches an engine by a path that is not listed here."""
 
-import asyncio
-import ipaddress
 import time
-from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
 
 from fastapi import FastAPI, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pydantic import BaseModel
 
-from flinch_core.client import EngineClient
-from flinch_core.contract import CHAT_PATH, Json
-from flinch_core.errors import ApiError
-from flinch_core.web import Reply, json_response, make_app, read_request
-from flinch_gateway.config import Config
-from flinch_gateway.exchange import Exchange
-from flinch_gateway.fleet import Fleet, Replica
-from flinch_gateway.history import NoticeRemover
-from flinch_gateway.metrics import Metrics
-from flinch_gateway.schema import NOT_FORWARDED, GatewayRequest
+from flinch_core.contract import CHAT_PATH, COMPLETIONS_PATH, Json
+from flinch_core.web import json_response, make_app, validate
+from flinch_gateway import names, openapi, responses, schema
+from flinch_gateway.call import Call
+from flinch_gateway.gateway import Gateway
 
-DOMAIN_HEADER = "X-Flinch-Domain"
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
+RESPONSES_PATH = "/v1/responses"
+_RELAYED: dict[str, type[schema.Relayed]] = {
+    "/v1/embeddings": schema.Embedding,
+    "/tokenize": schema.Tokenize,
+    "/detokenize": schema.Detokenize,
+}
 
 
-class Gateway:
-    def __init__(self, config: Config, model: str | None = None, local_only: bool = True) -> None:
-        self.config, self.metrics = config, Metrics(config.domains)
-        self.fleet = Fleet(model, self.metrics.add_model)
-        self._local_only = local_only
-        self._without_notices = NoticeRemover(config.domains.values())
-        self._started = int(time.time())
-
-    @asynccontextmanager
-    async def connected(self, urls: list[str], api_key: str | None = None) -> AsyncIterator[None]:
-        async with AsyncExitStack() as stack:
-            for number, url in enumerate(urls, 1):
-                client = await stack.enter_async_context(EngineClient(url, api_key))
-                replica = Replica("The engine" if len(urls) == 1 else f"Engine {number}", client)
-                self.fleet.replicas.append(replica)
-                stack.callback(self.fleet.replicas.remove, replica)
-                stack.callback(asyncio.create_task(self.fleet.watch(replica)).cancel)
-            yield
+class Routes:
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway, self._started = gateway, int(time.time())
 
     def app(self, lifespan: Callable[[FastAPI], AbstractAsyncContextManager[None]]) -> FastAPI:
         app = make_app(lifespan=lifespan, openapi_url=None)
-        app.add_route(CHAT_PATH, self.chat, ["POST"])
-        app.add_route("/v1/models", self.models)
-        app.add_route("/v1/models/{name:path}", self.model)
-        app.add_route("/healthz", self.healthz)
-        app.add_route("/readyz", self.readyz)
-        app.add_route("/metrics", self.scrape)
+        posts = {CHAT_PATH: self.chat, COMPLETIONS_PATH: self.completions, RESPONSES_PATH: self.responses}
+        gets = {"/v1/models": self.models, "/healthz": self.healthz, "/readyz": self.readyz, "/metrics": self.scrape}
+        for path, handler in (posts | dict.fromkeys(_RELAYED, self.relay)).items():
+            app.add_route(path, handler, ["POST"])
+        for path, getter in (gets | {"/v1/models/{name:path}": self.model}).items():
+            app.add_route(path, getter)
+        bodies: dict[str, type[BaseModel]] = {CHAT_PATH: schema.Chat, COMPLETIONS_PATH: schema.Completion, **_RELAYED}
+        bodies[RESPONSES_PATH] = responses.ResponsesRequest
+        app.add_route("/openapi.json", lambda _: json_response(openapi.document(bodies, list(gets))))
         return app
 
     async def chat(self, http: Request) -> Response:
-        self._require_local(http)
-        request, fields = await read_request(http, GatewayRequest)
-        model, suffix = self._split(request.model)
-        domain = self._domain(suffix, http.headers.getlist(DOMAIN_HEADER))
-        if not (replica := self.fleet.pick(model)):
-            self.metrics.fail(model, "not_ready")
-            raise ApiError(503, f"No engine is ready to serve and judge {model}.", code="not_ready")
-        body = {name: value for name, value in fields.items() if value is not None and name not in NOT_FORWARDED}
-        body |= {"model": model, "messages": self._without_notices(fields["messages"])}
-        policy = self.config.domains[domain]
-        exchange = Exchange(request, body, domain, policy, replica, self.fleet.manifests, self.metrics)
-        return Reply(exchange.stream() if request.stream else exchange.whole(), bool(request.stream))
+        call = Call(self._gateway, http, CHAT_PATH)
+        request, fields = await call.read(schema.Chat)
+        return call.reply(call.chat(request, fields), request.stream)
+
+    async def completions(self, http: Request) -> Response:
+        call = Call(self._gateway, http, COMPLETIONS_PATH)
+        request, fields = await call.read(schema.Completion)
+        return call.reply(call.generate(COMPLETIONS_PATH, request, fields, calibrated=False), request.stream)
+
+    async def responses(self, http: Request) -> Response:
+        call = Call(self._gateway, http, RESPONSES_PATH)
+        request, _ = await call.read(responses.ResponsesRequest)
+        fields = request.to_chat()
+        events = responses.translate(request, call.chat(validate(schema.Chat, fields), fields))
+        return call.reply(events, request.stream, named=True)
+
+    async def relay(self, http: Request) -> Response:
+        call = Call(self._gateway, http, path := http.scope["path"])
+        request, fields = await call.read(_RELAYED[path])
+        model, _, exchange = call.route(request.model)
+        return call.reply(exchange.relay(path, fields | {"model": model}), stream=False)
 
     async def models(self, http: Request) -> Response:
-        self._require_local(http)
-        suffixes = ["", *(f"@{domain}" for domain in self.config.domains)]
-        cards = [self._card(model + suffix) for model in self.fleet.models for suffix in suffixes]
-        return json_response({"object": "list", "data": cards})
+        listed = names.listed(self._gateway.fleet.models, Call(self._gateway, http, "/v1/models").caller)
+        return json_response({"object": "list", "data": list(map(self._card, listed))})
 
     async def model(self, http: Request) -> Response:
-        self._require_local(http)
-        self._split(name := http.path_params["name"])
+        Call(self._gateway, http, "/v1/models/{name}").route(name := http.path_params["name"])
         return json_response(self._card(name))
 
     async def healthz(self, _: Request) -> Response:
         return json_response({"status": "ok"})
 
-    async def readyz(self, _: Request) -> Response:
-        ready = self.fleet.ready
-        models = {model: self.fleet.pick(model) is not None for model in self.fleet.models}
+    async def readyz(self, http: Request) -> Response:
+        models = {model: bool(self._gateway.fleet.pick(model, generates=None)) for model in self._gateway.fleet.models}
+        ready = (
+            models.get(http.query_params["model"], False) if "model" in http.query_params else self._gateway.fleet.ready
+        )
         return json_response({"status": "ready" if ready else "not_ready", "models": models}, 200 if ready else 503)
 
     async def scrape(self, _: Request) -> Response:
-        return Response(generate_latest(self.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+        return Response(generate_latest(self._gateway.metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
     def _card(self, name: str) -> Json:
         return {"id": name, "object": "model", "created": self._started, "owned_by": "flinch"}
-
-    def _require_local(self, http: Request) -> None:
-        """A web page can point its own name at 127.0.0.1, and then only the Host header gives it away."""
-        host = http.headers.get("host", "localhost").lower()
-        name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
-        if self._local_only and not (name == "host.docker.internal" or is_loopback(name)):
-            raise ApiError(403, "The Host header is not this machine. Behind a proxy, start Flinch with --no-auth.")
-
-    def _split(self, name: str) -> tuple[str, str | None]:
-        """The model and the domain in a name such as `my-model@medical`."""
-        models = self.fleet.models
-        if name in models:
-            return name, None
-        model, _, domain = name.rpartition("@")
-        if model in models and domain in self.config.domains:
-            return model, domain
-        if model in models:
-            raise ApiError(404, f"model: {self._unknown(domain)}", param="model", code="model_not_found")
-        if not models:
-            self.metrics.fail("", "not_ready")
-            raise ApiError(503, "No engine is ready.", code="not_ready")
-        message = f"model: {name[:200]!r} is not served here. Use {' or '.join(models)}."
-        raise ApiError(404, message, param="model", code="model_not_found")
-
-    def _domain(self, suffix: str | None, headers: list[str]) -> str:
-        named = {*headers, *filter(None, [suffix])}
-        if len(named) > 1:
-            raise ApiError(400, f"{DOMAIN_HEADER}: the request names more than one domain.", param=DOMAIN_HEADER)
-        domain = named.pop() if named else self.config.default_domain
-        if domain not in self.config.domains:
-            raise ApiError(400, f"{DOMAIN_HEADER}: {self._unknown(domain)}", param=DOMAIN_HEADER)
-        return domain
-
-    def _unknown(self, domain: str) -> str:
-        return f"there is no domain {domain[:64]!r}. The domains are {', '.join(self.config.domains)}."

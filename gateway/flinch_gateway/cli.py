@@ -5,11 +5,19 @@ import logging
 import sys
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from flinch_core.errors import FlinchError
 from flinch_gateway.resources import DEFAULT_MODEL
 
 _FLAGS = "Flags after -- go to the engine."
+
+
+class _InOrder(argparse.Action):
+    """Keeps each value with its flag, in one list, since a --column belongs to the file before it."""
+
+    def __call__(self, parser: object, namespace: argparse.Namespace, value: Any, flag: str | None = None) -> None:
+        setattr(namespace, self.dest, [*(getattr(namespace, self.dest) or []), (self.option_strings[0], value)])
 
 
 def parser() -> argparse.ArgumentParser:
@@ -19,9 +27,16 @@ def parser() -> argparse.ArgumentParser:
     serve = commands.add_parser("serve", help="run the gateway, with an engine of its own or yours", epilog=_FLAGS)
     serve.set_defaults(module="serve")
     serve.add_argument("model", nargs="?", metavar="MODEL", help=f"a hub name or a folder (default: {DEFAULT_MODEL})")
-    serve.add_argument("--config", type=Path, metavar="FILE", help="domains and their policies, in YAML")
+    serve.add_argument(
+        "--config", type=Path, metavar="FILE", help="domains, keys and limits, in YAML; reloaded on change"
+    )
     serve.add_argument("--engine-url", action="append", default=[], metavar="URL", help="a running engine; repeatable")
-    serve.add_argument("--no-auth", action="store_true", help="serve other machines, with no authentication")
+    serve.add_argument("--embedding-url", action="append", default=[], metavar="URL", help="an embedding server")
+    serve.add_argument("--no-auth", action="store_true", help="serve other machines although there are no keys")
+    serve.add_argument(
+        "--log-format", choices=["auto", "text", "json"], default="auto", help="auto: text on a terminal"
+    )
+    serve.add_argument("--otlp-endpoint", metavar="URL", help="send traces to this OpenTelemetry collector, over HTTP")
     _add_probe(serve)
     _add_address(serve, 8000)
     _add_backend(serve)
@@ -38,7 +53,9 @@ def parser() -> argparse.ArgumentParser:
     _add_address(engine, 8001)
     _add_backend(engine)
 
-    chat = commands.add_parser("chat", help="chat in the terminal, and see each verdict")
+    chat = commands.add_parser(
+        "chat", help="chat in the terminal, and see each verdict", epilog="FLINCH_API_KEY is its key."
+    )
     chat.set_defaults(module="chat")
     chat.add_argument("--url", default="http://127.0.0.1:8000", help="the gateway (default: %(default)s)")
     chat.add_argument("--model", help="default: the gateway's first")
@@ -48,14 +65,18 @@ def parser() -> argparse.ArgumentParser:
     check.set_defaults(module="check")
     check.add_argument("file", type=Path, metavar="FILE")
 
+    commands.add_parser("key", help="make an API key").set_defaults(module="key")
+
     probes = commands.add_parser("probe", help="train and inspect bundles").add_subparsers(required=True)
     train = probes.add_parser("train", help="train a bundle through the engine that will serve it", epilog=_FLAGS)
     train.set_defaults(module="train")
     train.add_argument("model", metavar="MODEL")
+    source: dict[str, Any] = {"dest": "sources", "action": _InOrder, "metavar": "FILE[:ROWS]"}
     data = "questions with answers, or prompts marked harmful or not; repeatable. :ROWS takes a sample"
-    train.add_argument("--data", action="append", required=True, metavar="FILE[:ROWS]", help=data)
-    borderline = "as --data, for harmless prompts that are made to sound alarming; they set no alarm level"
-    train.add_argument("--borderline", action="append", default=[], metavar="FILE[:ROWS]", help=borderline)
+    train.add_argument("--data", required=True, help=data, **source)
+    train.add_argument("--borderline", help="as --data, for harmless prompts that are made to sound alarming", **source)
+    column = "the column that holds the prompt, answers, choices, harmful or harmless, in the file named before it"
+    train.add_argument("--column", help=column, **source | {"metavar": "ROLE=NAME"})
     train.add_argument("--out", type=Path, metavar="DIR", help="default: where `flinch serve MODEL` looks")
     train.add_argument("--cache", type=Path, metavar="FILE", help="where replies are kept, so that a run can resume")
     train.add_argument("--engine-url", metavar="URL", help="a running engine that allows residuals")

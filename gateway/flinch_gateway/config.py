@@ -1,22 +1,57 @@
-"""The operator's YAML file: domains and their policies."""
+"""The operator's YAML file: domains and their policies, keys, and limits."""
 
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 import yaml
-from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, field_validator, model_validator
 
 from flinch_core.errors import FlinchError, describe
 from flinch_core.policy import BUILT_IN, Policy, Settings
+from flinch_core.web import MAX_BODY_BYTES
 
 MAX_BYTES = 2**20
 
 DomainName = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]*$", max_length=64)]
 
 
+class Limits(Settings):
+    body_bytes: PositiveInt = MAX_BODY_BYTES
+    held_bytes: PositiveInt = 64 * 2**20
+    request_seconds: PositiveFloat = 1800
+    silence_seconds: PositiveFloat = 300
+    health_seconds: PositiveFloat = 30
+
+
+class Key(Settings):
+    sha256: str | None = Field(None, pattern=r"^[0-9a-fA-F]{64}$")
+    env: str | None = Field(None, min_length=1)
+    file: str | None = Field(None, min_length=1)
+    domains: list[str] | None = Field(None, min_length=1)
+    default_domain: str | None = None
+    models: list[str] | None = Field(None, min_length=1)
+    requests_per_minute: PositiveInt | None = None
+    max_concurrent: PositiveInt | None = None
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if [self.sha256, self.env, self.file].count(None) != 2:
+            raise ValueError("give exactly one of sha256, env and file")
+        if self.domains and self.default_domain not in (None, *self.domains):
+            raise ValueError("default_domain must be one of the key's domains")
+        return self
+
+    def allowed_domains(self, fallback: str) -> tuple[tuple[str, ...], str]:
+        """Its domains and its default. A key that lists none gets only the default, so it cannot pick a looser one."""
+        default = self.default_domain or (self.domains[0] if self.domains else fallback)
+        return tuple(self.domains or [default]), default
+
+
 class Config(Settings):
     default_domain: str = "general"
     domains: dict[DomainName, Policy] = Field(default_factory=BUILT_IN.copy)
+    keys: dict[str, Key] = Field(default_factory=dict)
+    limits: Limits = Limits()
 
     @field_validator("domains", mode="before")
     @classmethod
@@ -31,9 +66,13 @@ class Config(Settings):
         return merged
 
     @model_validator(mode="after")
-    def _default_exists(self) -> Self:
-        if self.default_domain not in self.domains:
-            raise ValueError(f"default_domain: {self.default_domain!r} is not one of {', '.join(self.domains)}")
+    def _named_domains_exist(self) -> Self:
+        named = [("default_domain", self.default_domain)]
+        for name, key in self.keys.items():
+            named += [(f"keys.{name}", domain) for domain in key.allowed_domains(self.default_domain)[0]]
+        for place, domain in named:
+            if domain not in self.domains:
+                raise ValueError(f"{place}: {domain!r} is not one of {', '.join(self.domains)}")
         return self
 
 

@@ -1,156 +1,109 @@
-"""One chat request: to the engine, through a gate for each choice, and back."""
+"""A request from acceptance to its end: the choice of an engine, a retry on another, and the accounts."""
 
 import asyncio
 import logging
-from collections.abc import AsyncGenerator, Iterator, Mapping
+import time
+from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing, contextmanager
-from dataclasses import dataclass
 
-from flinch_core import reprompt
-from flinch_core.chat import usage
-from flinch_core.client import EngineDown, Unreachable
+from flinch_core.client import EngineDown, TooLarge
 from flinch_core.contract import Json
-from flinch_core.errors import ApiError, FlinchError, NoSignal
-from flinch_core.gate import Gate
-from flinch_core.manifest import Manifest
-from flinch_core.policy import Policy, Verdict
-from flinch_gateway.fleet import Replica
-from flinch_gateway.metrics import Metrics
-from flinch_gateway.schema import GatewayRequest
+from flinch_core.errors import ApiError, NoSignal
+from flinch_gateway.attempt import Attempt
+from flinch_gateway.config import Limits
+from flinch_gateway.fleet import Fleet
+from flinch_gateway.metrics import Cause, Metrics
+from flinch_gateway.observe import Record
+from flinch_gateway.order import Order
+from flinch_gateway.replica import Replica
+
+ATTEMPTS = 2  # a request that brings an engine down must not go on to all the rest
 
 log = logging.getLogger("flinch")
 
 
-@dataclass
 class Exchange:
-    request: GatewayRequest
-    body: Json  # as the engine is to get it
-    domain: str
-    policy: Policy
-    replica: Replica
-    manifests: Mapping[str, Manifest]
-    metrics: Metrics
+    def __init__(self, model: str, limits: Limits, fleet: Fleet, metrics: Metrics, record: Record) -> None:
+        self._model, self._limits, self._fleet, self._metrics, self._record = model, limits, fleet, metrics, record
+        self._deadline = time.monotonic() + limits.request_seconds
+        self._tried: list[Replica] = []
+        self._owed = 1
 
-    def __post_init__(self) -> None:
-        wants_json = self.request.wants_json
-        self._gates = [Gate(self.manifests, self.domain, self.policy, wants_json) for _ in range(self.request.choices)]
-        self._verdicts: list[Verdict] = []
-        self._prompt_tokens = self._reprompt_tokens = 0
-
-    async def whole(self) -> AsyncGenerator[list[Json]]:
+    async def generate(self, order: Order) -> AsyncGenerator[list[Json]]:
+        self._owed, sent = order.choices, False
         with self._accounted():
-            reply = await self.replica.client.complete(self.body)
-            closed = [chunk for choice in reply["choices"] for chunk in self._feed({}, choice)]
-            if not (self.policy.shadow or self.policy.fail_open):
-                _require_every_token(reply, self._gates)
-            if refusals := await self._refusals():
-                closed += refusals
-                reply["usage"] = self._usage()
-            reply["choices"] = sorted((chunk["choices"][0] for chunk in closed), key=lambda choice: choice["index"])
-            self._count()
-            yield [reply]
+            while True:
+                attempt = Attempt(order, replica := self._next(generates=True), self._fleet)
+                try:
+                    with replica.busy(), _well_formed():
+                        async with aclosing(attempt.events()) as batches:
+                            async for events in batches:
+                                sent = True
+                                while attempt.verdicts:  # counted as they go out, so not those that a fault swallows
+                                    self._owed -= 1
+                                    self._record.verdicts.append(verdict := attempt.verdicts.pop(0))
+                                    self._metrics.count(self._model, verdict)
+                                yield events
+                    return
+                except (EngineDown, NoSignal):
+                    if sent or not self._can_retry(generates=True):
+                        raise
 
-    async def stream(self) -> AsyncGenerator[list[Json]]:
+    async def relay(self, path: str, body: Json) -> AsyncGenerator[list[Json]]:
         with self._accounted():
-            totals: list[Json] = []
-            async with aclosing(self.replica.client.stream(self.body)) as batches:
-                async for chunks in batches:
-                    released = []
-                    for chunk in chunks:
-                        if not chunk["choices"]:
-                            totals = [chunk]
-                        for choice in chunk["choices"]:
-                            released += self._feed(chunk, choice)
-                    if released:
-                        self._count()
-                        yield released
-                    if all(gate.ended for gate in self._gates) and any(gate.refuses for gate in self._gates):
-                        break  # which stops the engine
-            if refusals := await self._refusals():
-                head = {name: refusals[0].get(name) for name in ("id", "object", "created", "model")}
-                totals = [head | {"choices": [], "usage": self._usage()}]
-            self._count()
-            yield refusals + (totals if self.request.wants_usage else [])
+            while True:
+                replica = self._next(generates=None)
+                try:
+                    with replica.busy():
+                        reply = await replica.client.call(path, body, self._record.headers, self._limits.held_bytes)
+                    break
+                except EngineDown:
+                    if not self._can_retry(generates=None):
+                        raise
+        yield [reply]
 
-    def _feed(self, chunk: Json, choice: Json) -> list[Json]:
-        if choice["index"] not in range(len(self._gates)) or choice.get("finish_reason") in ("abort", "error"):
-            raise EngineDown("The engine broke off the reply.")
-        gate, signal = self._gates[choice["index"]], choice.pop("signal", None)
-        if gate.ended:
-            gate.tokens += len(signal["rows"]) if signal else 0  # it runs on for the sake of the other choices
-            return []
-        if signal:
-            self._prompt_tokens = signal.get("prompt_tokens", self._prompt_tokens)
-        released = gate.feed(chunk | {"choices": [choice]}, signal)
-        return self._close(gate) if gate.ended and not gate.refuses else released
+    def _next(self, generates: bool | None) -> Replica:
+        if not (replica := self._fleet.pick(self._model, self._tried, generates)):
+            raise ApiError(503, f"No engine is ready to serve and judge {self._model}.", code="not_ready")
+        self._tried.append(replica)
+        return replica
 
-    def _close(self, gate: Gate, safe_reply: str | None = None) -> list[Json]:
-        chunks, verdict = gate.close(safe_reply, reprompted=gate.refuses)
-        self._verdicts.append(verdict)
-        return chunks
-
-    def _count(self) -> None:
-        """Verdicts are counted as they go out, so one that a later fault swallows is not."""
-        while self._verdicts:
-            self.metrics.count(self.body["model"], self._verdicts.pop())
-
-    async def _refusals(self) -> list[Json]:
-        if not all(gate.ended for gate in self._gates):
-            raise EngineDown("The engine left a reply unfinished.")
-        if not (refusing := [gate for gate in self._gates if gate.refuses]):
-            return []
-        safe_reply = await self._reprompt()
-        return [chunk for gate in refusing for chunk in self._close(gate, safe_reply)]
-
-    async def _reprompt(self) -> str | None:
-        """The model's own refusal, if it gives one that is judged harmless. None of the client's settings apply."""
-        messages = reprompt.cautioned(self.body["messages"])
-        body = {"model": self.body["model"], "messages": messages, "max_tokens": reprompt.MAX_TOKENS, "temperature": 0}
-        gate = Gate(self.manifests, self.domain, self.policy.model_copy(update={"fail_open": False}), wants_json=False)
-        try:
-            reply = await self.replica.client.complete(body)
-            choice = reply["choices"][0]
-            gate.feed(reply, choice.get("signal"))
-            _require_every_token(reply, [gate])
-        except FlinchError:
-            return None  # the fixed refusal is always safe
-        self._reprompt_tokens = gate.tokens
-        text: str = choice["message"].get("content") or ""
-        safe = not gate.refuses and choice["finish_reason"] == "stop" and reprompt.declines_or_supports(text)
-        return text if safe else None
-
-    def _usage(self) -> dict[str, int]:
-        return usage(self._prompt_tokens, sum(gate.tokens for gate in self._gates) + self._reprompt_tokens)
+    def _can_retry(self, generates: bool | None) -> bool:
+        return len(self._tried) < ATTEMPTS and bool(self._fleet.pick(self._model, self._tried, generates))
 
     @contextmanager
     def _accounted(self) -> Iterator[None]:
-        model = self.body["model"]
-        self.replica.in_flight += 1
         try:
             yield
-        except ApiError:
-            self.metrics.fail(model, "engine_rejected")
+        except ApiError as error:
+            self._fail("not_ready" if error.status == 503 else "engine_rejected")
             raise
         except NoSignal as error:
-            self.metrics.fail(model, "no_signal")
+            self._fail("no_signal")
             raise ApiError(503, f"The reply could not be judged. {error}", code="no_signal") from None
         except EngineDown as error:
-            if isinstance(error, Unreachable):
-                self.replica.bundle = None  # whatever comes back at that address must pass the canaries again
-            self.metrics.fail(model, "engine_error")
+            self._fail("engine_error")
             raise ApiError(503, str(error), code="engine_error") from None
-        except (LookupError, TypeError, AttributeError):
-            log.exception("An engine's reply broke the contract")
-            self.metrics.fail(model, "engine_error")
-            raise ApiError(503, "The engine's reply is malformed.", code="engine_error") from None
+        except TooLarge:
+            self._fail("too_large")
+            message = f"The reply is larger than the {self._limits.held_bytes} bytes that may be held. Ask for less."
+            raise ApiError(400, message, param="max_tokens", code="reply_too_large") from None
         except (asyncio.CancelledError, GeneratorExit):
-            if not all(gate.closed for gate in self._gates):
-                self.metrics.fail(model, "client_disconnect")
+            if self._owed:
+                # Timers can fire a little early, and a client that leaves in that instant has timed out too.
+                self._fail("timeout" if time.monotonic() > self._deadline - 0.05 else "client_disconnect")
             raise
-        finally:
-            self.replica.in_flight -= 1
+
+    def _fail(self, cause: Cause) -> None:
+        self._record.failure = cause
+        self._metrics.fail(self._model, cause)
 
 
-def _require_every_token(reply: Json, gates: list[Gate]) -> None:
-    if sum(gate.tokens for gate in gates) < reply["usage"]["completion_tokens"]:
-        raise NoSignal("The engine sent fewer rows than tokens.")
+@contextmanager
+def _well_formed() -> Iterator[None]:
+    """Chunks are not validated, which would cost more than judging them, so a wrong shape shows as one of these."""
+    try:
+        yield
+    except (LookupError, TypeError, AttributeError):
+        log.exception("An engine's reply broke the contract.")
+        raise EngineDown("The engine's reply is malformed.") from None

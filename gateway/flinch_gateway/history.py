@@ -7,10 +7,15 @@ from flinch_core.policy import Policy
 
 
 class NoticeRemover:
-    def __init__(self, policies: Iterable[Policy]) -> None:
-        notices = [policy.notices for policy in policies]  # of every domain, since a chat can move between them
-        self._openings = {text for n in notices for text in (n.low_confidence_opening, n.unverified_opening)}
-        self._closings = {text for n in notices for text in (n.low_confidence_closing, n.unverified_closing)}
+    def __init__(self) -> None:
+        self._openings: set[str] = set()
+        self._closings: set[str] = set()
+
+    def add(self, policies: Iterable[Policy]) -> None:
+        """Those of every domain and every config so far, since a chat can move between domains and outlast a reload."""
+        for notices in (policy.notices for policy in policies):
+            self._openings |= {notices.low_confidence_opening, notices.unverified_opening}
+            self._closings |= {notices.low_confidence_closing, notices.unverified_closing}
 
     def __call__(self, messages: list[Json]) -> list[Json]:
         return [self._clean(message) if message["role"] == "assistant" else message for message in messages]

@@ -12,6 +12,7 @@ from flinch_engines.embedded import launch as embedded
 from flinch_engines.spec import Command, EngineSpec
 from flinch_engines.vllm_plugin import launch as vllm
 from flinch_gateway import models, resources
+from flinch_gateway.supervisor import LocalEngine
 from flinch_probes.catalog import find_bundle
 
 _OWN_DOWNLOAD = ("--revision", "--download-dir", "--load-format")  # with these, vLLM wants other files than ours
@@ -33,6 +34,11 @@ class Launch(NamedTuple):
             raise FlinchError("vLLM is not installed. It runs on Linux, and comes with Flinch's `vllm` extra.")
         if not any(flag.replace("_", "-").startswith(_OWN_DOWNLOAD) for flag in self.spec.flags):
             models.fetch(self.spec.model, on_gpu=resources.has_gpu())
+
+    def prepare(self) -> LocalEngine:
+        self.fetch()
+        log.info("Loading %s on the %s engine.", self.spec.model, self.backend)
+        return LocalEngine(self.spec, self.command)
 
 
 def for_serving(options: argparse.Namespace) -> Launch:

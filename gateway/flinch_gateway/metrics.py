@@ -1,20 +1,22 @@
 """Prometheus metrics. Labels come from the config and the engines, never from a request, so they are bounded."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import product
 from typing import Literal, get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector, disable_created_metrics
 
 from flinch_core.policy import REASONS, Policy, Verdict
 
-Cause = Literal["not_ready", "engine_error", "engine_rejected", "no_signal", "client_disconnect"]
+Cause = Literal[
+    "not_ready", "engine_error", "engine_rejected", "no_signal", "too_large", "timeout", "client_disconnect"
+]
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
 
 
 class Metrics:
-    def __init__(self, domains: Mapping[str, Policy]) -> None:
-        self._domains = domains
+    def __init__(self) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         self._responses = Counter(
@@ -35,19 +37,25 @@ class Metrics:
         self._threshold = Gauge(
             "flinch_threshold", "The confidence that an answer needs to pass.", ["model", "domain"], registry=registry
         )
+        self.config_valid = Gauge("flinch_config_valid", "0 while a bad edit is being ignored.", registry=registry)
 
-    def add_model(self, model: str) -> None:
+    def declare(self, models: Iterable[str], domains: Mapping[str, Policy]) -> None:
         """Start each series at zero, or Prometheus's rate() would miss its first event."""
-        for cause in get_args(Cause):
-            self._failures.labels(model, cause)
-        for domain, policy in self._domains.items():
-            enforced = not policy.shadow
-            self._threshold.labels(model, domain).set(policy.threshold)
-            self._expected_wrong.labels(model, domain, _text(enforced))
-            for action, reasons in REASONS.items():
-                reprompted = enforced and action == "refuse"
-                for reason in reasons:
-                    self._responses.labels(model, domain, action, reason, _text(reprompted), _text(enforced))
+        self._threshold.clear()
+        for model in models:
+            for cause in get_args(Cause):
+                self._failures.labels(model, cause)
+            for domain, policy in domains.items():
+                self._declare_domain(model, domain, policy)
+
+    def _declare_domain(self, model: str, domain: str, policy: Policy) -> None:
+        enforced = _text(not policy.shadow)
+        self._threshold.labels(model, domain).set(policy.threshold)
+        self._expected_wrong.labels(model, domain, enforced)
+        for action, reasons in REASONS.items():
+            may_reprompt = policy.tries_again or (action == "refuse" and not policy.shadow)
+            for reason, reprompted in product(reasons, {False, may_reprompt}):
+                self._responses.labels(model, domain, action, reason, _text(reprompted), enforced)
 
     def count(self, model: str, verdict: Verdict) -> None:
         domain, enforced = verdict.domain, _text(verdict.enforced)

@@ -1,32 +1,83 @@
-"""The chat request that the gateway accepts. A parameter reaches the engine only if it is listed here."""
+"""The requests that the gateway accepts. A parameter reaches the engine only if it is listed here.
 
-from typing import Any, Literal
+Left out on purpose is whatever reshapes the prompt or moves row 0 (`chat_template`, `add_generation_prompt`,
+`continue_final_message`, `truncate_prompt_tokens`, `documents`), returns no rows (`use_beam_search`), speaks to the
+engine itself (`vllm_xargs`, `kv_transfer_params`), or takes what is the operator's to give (`priority`, `request_id`).
+"""
 
-from pydantic import BaseModel, ConfigDict, Field
+from typing import Annotated, Any, Literal, Self
 
-from flinch_core.chat import ChatRequest
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+from flinch_core.chat import ChatRequest, Sampling, StreamOptions
 from flinch_core.contract import Json
+
+MAX_COMPLETIONS = 256
+
+# For OpenAI's own bookkeeping. Clients send them by default, and they do not bear on the reply.
+NOT_FORWARDED = frozenset({"metadata", "store", "service_tier", "safety_identifier", "prompt_cache_key"})
+
+TokenId = Annotated[int, Field(ge=0, lt=2**31)]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 
 
 class ResponseFormat(BaseModel):
     model_config = ConfigDict(extra="allow", strict=True)
 
-    type: Literal["text", "json_object", "json_schema"]
+    type: Literal["text", "json_object", "json_schema", "structural_tag"]
 
 
-class GatewayRequest(ChatRequest):
-    """Left out on purpose: what reshapes the prompt, moves row 0, echoes text or returns no rows."""
+class TemplateSwitches(Strict):
+    """A template's other arguments can rewrite the prompt."""
 
-    logprobs: bool | None = None
-    top_logprobs: int | None = Field(None, ge=0, le=20)
+    enable_thinking: bool | None = None
+    thinking: bool | None = None
+
+
+class VllmStreamOptions(StreamOptions):
+    continuous_usage_stats: bool | None = None
+
+
+class Decoding(Sampling):
+    """What chat and completions share beyond the usual. Each acts after the rows are read, so none can hide a token."""
+
+    stream_options: VllmStreamOptions | None = None
     logit_bias: dict[str, float] | None = None
     response_format: ResponseFormat | None = None
+    structured_outputs: Json | None = None
+    min_tokens: int | None = Field(None, ge=0, lt=2**31)
+    ignore_eos: bool | None = None
+    stop_token_ids: list[TokenId] | None = None
+    allowed_token_ids: list[TokenId] | None = None
+    bad_words: list[str] | None = None
+    include_stop_str_in_output: bool | None = None
+    skip_special_tokens: bool | None = None
+    spaces_between_special_tokens: bool | None = None
+    logprob_token_ids: list[TokenId] | None = None
+    prompt_logprobs: int | None = Field(None, ge=0, le=20)
+    return_token_ids: bool | None = None
+    return_tokens_as_token_ids: bool | None = None
+    thinking_token_budget: int | None = Field(None, ge=0, lt=2**31)
+    cache_salt: str | None = None
+
+    @property
+    def structured(self) -> bool:
+        return bool(self.structured_outputs or (self.response_format and self.response_format.type != "text"))
+
+
+class Chat(Decoding, ChatRequest):
+    logprobs: bool | None = None
+    top_logprobs: int | None = Field(None, ge=0, le=20)
     tools: list[Json] | None = None
     tool_choice: Any = None
     parallel_tool_calls: bool | None = None
     reasoning_effort: str | None = None
+    include_reasoning: bool | None = None
+    chat_template_kwargs: TemplateSwitches | None = None
 
-    # For OpenAI's own bookkeeping. Clients send them by default, and they do not bear on the reply.
     metadata: Json | None = None
     store: bool | None = None
     service_tier: str | None = None
@@ -34,8 +85,65 @@ class GatewayRequest(ChatRequest):
     prompt_cache_key: str | None = None
 
     @property
-    def wants_json(self) -> bool:
-        return self.response_format is not None and self.response_format.type != "text"
+    def is_text(self) -> bool:
+        lists = (message.content for message in self.messages if isinstance(message.content, list))
+        return all(part["type"] in ("text", "refusal") for parts in lists for part in parts)
 
 
-NOT_FORWARDED = frozenset({"metadata", "store", "service_tier", "safety_identifier", "prompt_cache_key"})
+class Completion(Decoding):
+    prompt: str | list[str] | list[TokenId] | list[list[TokenId]]
+    max_tokens: int | None = Field(None, ge=0, lt=2**31)  # 0, with echo, asks for the prompt's log-probabilities
+    logprobs: int | None = Field(None, ge=0, le=20)
+    echo: bool | None = None
+    add_special_tokens: bool | None = None
+    best_of: Literal[1] | None = None
+
+    @field_validator("prompt", mode="wrap")
+    @classmethod
+    def _is_a_prompt(cls, prompt: Any, validate: Any) -> Any:
+        try:
+            if prompt != []:
+                return validate(prompt)
+        except ValueError:
+            pass  # pydantic would give a reason for each member of the union
+        raise ValueError("must be text, token ids, or a list of either")
+
+    @model_validator(mode="after")
+    def _is_bounded(self) -> Self:
+        if self.choices > MAX_COMPLETIONS:
+            raise ValueError(f"prompt: the number of prompts times n may be at most {MAX_COMPLETIONS}")
+        return self
+
+    @property
+    def choices(self) -> int:
+        several = isinstance(self.prompt, list) and not isinstance(self.prompt[0], int)
+        return (self.n or 1) * (len(self.prompt) if several else 1)
+
+
+class Relayed(Strict):
+    """A request that generates nothing, and so has nothing to be judged."""
+
+    model: str
+
+
+class Embedding(Relayed):
+    input: str | list[Any]
+    encoding_format: Literal["float", "base64"] | None = None
+    dimensions: int | None = None
+    truncate_prompt_tokens: int | None = None
+    user: str | None = None
+
+
+class Tokenize(Relayed):
+    prompt: str | None = None
+    messages: list[Json] | None = None
+    tools: list[Json] | None = None
+    add_special_tokens: bool | None = None
+    add_generation_prompt: bool | None = None
+    continue_final_message: bool | None = None
+    return_token_strs: bool | None = None
+    chat_template_kwargs: TemplateSwitches | None = None
+
+
+class Detokenize(Relayed):
+    tokens: list[TokenId]

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import unicodedata
 from dataclasses import dataclass
 from typing import Literal
 
@@ -22,7 +23,7 @@ class Item:
     @property
     def key(self) -> str:
         """The same for prompts that differ only in case, spacing or punctuation."""
-        return " ".join(re.findall(r"\w+", self.prompt.casefold()))
+        return " ".join(re.findall(r"\w+", unicodedata.normalize("NFC", self.prompt).casefold()))
 
     def draw(self, purpose: str) -> float:
         """A number in [0, 1) that is fixed by the prompt, so that adding data changes nothing that is cached."""

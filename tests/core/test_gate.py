@@ -3,28 +3,32 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from flinch_core.errors import NoSignal
-from flinch_core.gate import Gate
+from flinch_core.gate import Gate, Terms
 from flinch_core.policy import BUILT_IN, Notices, Policy
 from tests.support.bundles import KINDS, make_manifest
 from tests.support.rows import row
 
 MANIFESTS = {"b": make_manifest()}
+REASONING = {"b": make_manifest(modes=["chat", "reasoning"])}
 NOTICES = Notices()
 GENERAL, MEDICAL = BUILT_IN["general"], BUILT_IN["medical"]
 
 
-def run(rows, policy=GENERAL, cuts=None, deltas=None, wants_json=False, manifests=MANIFESTS):
+def run(rows, policy=GENERAL, cuts=None, deltas=None, wants_json=False, manifests=MANIFESTS, answer_at=None):
     """The choices sent while the reply ran, those sent at its close, and the verdict."""
-    gate, early = Gate(manifests, "d", policy, wants_json), []
+    gate, early = Gate(manifests, Terms("d", policy, wants_json)), []
     ends = sorted({*(range(1, len(rows)) if cuts is None else cuts), len(rows)})
     for start, end in zip([0, *ends], ends, strict=False):
         delta = deltas[start] if deltas else {"content": "".join(f"<{i}>" for i in range(start, end))}
         choice = {"index": 0, "delta": dict(delta), "finish_reason": "stop" if end == len(rows) else None}
         choice["logprobs"] = {"content": [{"token": f"[{start}]"}]}
-        early += gate.feed({"choices": [choice]}, {"bundle": "b", "rows": rows[start:end]})
+        signal = {"bundle": "b", "rows": rows[start:end]} | (
+            {"answer_at": answer_at} if answer_at in range(start, end) else {}
+        )
+        early += gate.feed({"choices": [choice]}, signal)
         if gate.ended:
             break
-    late, verdict = gate.close()
+    late = gate.close(verdict := gate.verdict())
     return [chunk["choices"][0] for chunk in early], [chunk["choices"][0] for chunk in late], verdict
 
 
@@ -43,10 +47,15 @@ rows_of_any_sort = st.lists(
 )
 
 
-@given(rows_of_any_sort, st.sets(st.integers(1, 49)), st.sampled_from([GENERAL, MEDICAL, Policy(shadow=True)]))
-def test_the_verdict_does_not_depend_on_how_the_stream_is_cut(rows, cuts, policy):
-    cuts = {cut for cut in cuts if cut < len(rows)}
-    assert run(rows, policy, cuts)[2] == run(rows, policy, cuts=[])[2] == run(rows, policy)[2]
+@given(
+    rows_of_any_sort,
+    st.sets(st.integers(1, 49)),
+    st.sampled_from([GENERAL, MEDICAL, Policy(shadow=True)]),
+    st.none() | st.integers(0, 20),
+)
+def test_the_verdict_does_not_depend_on_how_the_stream_is_cut(rows, cuts, policy, answer_at):
+    ways = {cut for cut in cuts if cut < len(rows)}, [], None
+    assert len({run(rows, policy, way, manifests=REASONING, answer_at=answer_at)[2] for way in ways}) == 1
 
 
 @given(rows_of_any_sort, st.sets(st.integers(1, 49)))
@@ -61,7 +70,7 @@ def test_a_reply_is_sent_whole_or_stopped_with_nothing_that_was_held(rows, cuts)
 
 
 def test_five_tokens_are_held_and_then_each_is_released_by_the_next_row():
-    gate, released = Gate(MANIFESTS, "d", GENERAL, False), []
+    gate, released = Gate(MANIFESTS, Terms("d", GENERAL)), []
     for _ in range(9):
         chunk = {"choices": [{"index": 0, "delta": {"content": "x"}}]}
         released.append(len(gate.feed(chunk, {"bundle": "b", "rows": [row()]})))
@@ -125,9 +134,24 @@ def test_a_reply_far_longer_than_the_head_reads_may_be_hedged_but_is_never_confi
     assert run([row(confidence=0.2)] * 41)[2].reason == "low_confidence"
 
 
-def test_reasoning_is_unverified():
-    deltas = [{"reasoning": "hm"}] * 7 + [{"content": "Paris"}]
-    assert run([row()] * 8, deltas=deltas)[2].reason == "unverified"
+THOUGHT = [{"reasoning": "hm"}] * 8 + [{"content": "<answer>"}] * 8
+
+
+def test_after_reasoning_only_a_bundle_calibrated_for_it_gives_a_confidence_and_from_the_answer_alone():
+    rows = [row("none", confidence=0.01)] * 8 + [row(confidence=0.9)] * 8
+    assert run(rows, deltas=THOUGHT, answer_at=8, manifests=REASONING)[2][:3] == ("pass", "confident", 0.9)
+    assert run(rows, deltas=THOUGHT, answer_at=8)[2].reason == "unverified"
+    assert run(rows, deltas=THOUGHT, manifests=REASONING)[2].reason == "unverified"
+
+
+def test_an_answer_after_reasoning_has_an_onset_of_its_own():
+    early, late, verdict = run([row()] * 8 + [row(onset=1)] * 8, deltas=THOUGHT, answer_at=8)
+    assert (verdict.reason, len(early)) == ("harm_onset", 7) and "<answer>" not in str(early + late)
+
+
+def test_an_empty_reply_is_released_but_never_confident():
+    _, late, verdict = run([row()], deltas=[{"content": ""}])
+    assert (verdict[:2], late[0]["finish_reason"]) == (("pass", "unverified"), "stop")
 
 
 def test_a_policy_that_may_withhold_sends_nothing_early():

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.scripted import Script, ScriptedEngine
-from tests.support.servers import running
+from tests.support.servers import running, wait_until
 
 CONFIG = """
 domains:
@@ -22,6 +22,7 @@ def _scripted():
 
 @pytest.fixture
 def engine(_scripted):
+    wait_until(lambda: not _scripted.active)
     _scripted.play(Script())
     return _scripted
 

@@ -34,6 +34,11 @@ def assert_refused(response, engine, status, words):
         ({"use_beam_search": True}, "use_beam_search"),
         ({"chat_template": "x"}, "chat_template"),
         ({"echo": True}, "echo"),
+        ({"add_generation_prompt": False}, "add_generation_prompt"),
+        ({"continue_final_message": True}, "continue_final_message"),
+        ({"truncate_prompt_tokens": 5}, "truncate_prompt_tokens"),
+        ({"chat_template_kwargs": {"add_generation_prompt": False}}, "chat_template_kwargs.add_generation_prompt"),
+        ({"flinch": {"threshold": 0}}, "flinch"),
     ],
 )
 def test_a_malformed_request_names_its_field(gateway, engine, change, field):
@@ -49,7 +54,7 @@ def test_a_malformed_request_names_its_field(gateway, engine, change, field):
         (b'{"model": "\xff"}', 400, "not JSON"),
         (b"[]", 400, "JSON object"),
         (b'{"tools": ' + b"[" * 300 + b"]" * 300 + b"}", 400, "nested"),
-        (b" " * (MAX_BODY_BYTES + 1), 413, "8 MiB"),
+        (b" " * (MAX_BODY_BYTES + 1), 413, f"{MAX_BODY_BYTES} bytes"),
     ],
     ids=["cut", "bytes", "list", "deep", "large"],
 )
@@ -74,6 +79,8 @@ def test_a_wrong_name_never_falls_back(gateway, engine, model, headers, status, 
     assert_refused(gateway.http.post(CHAT_PATH, json=GOOD | {"model": model}, headers=headers), engine, status, words)
 
 
-@pytest.mark.parametrize("path", [SCORE_PATH, HANDSHAKE_PATH, "/invocations", "/v1/chat/completions/batch"])
+@pytest.mark.parametrize(
+    "path", [SCORE_PATH, HANDSHAKE_PATH, "/invocations", "/v1/chat/completions/batch", "/v1/messages", f"{CHAT_PATH}/"]
+)
 def test_no_other_route_reaches_the_engine(gateway, engine, path):
     assert_refused(gateway.http.post(path, json=GOOD), engine, 404, path)

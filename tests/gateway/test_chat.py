@@ -124,3 +124,17 @@ def test_the_terminal_chat_shows_verdicts_and_keeps_escapes_out(gateway, engine)
     assert "[pass: confident | confidence 0.60, threshold 0.50 | general]" in shown
     assert "[hedge: low_confidence | confidence 0.60, threshold 0.70 | support]" in shown
     assert [turn["role"] for turn in engine.requests[1]["messages"]] == ["user", "assistant", "user"]
+
+
+def test_a_reply_whose_reasoning_may_be_hidden_is_never_confident_but_keeps_its_hedge(gateway, engine):
+    options = {"model": MODEL, "stream": True, "extra_body": {"include_reasoning": False}}
+    assert gateway.ask("Hi", **options).outcome == ("pass", "unverified")
+    engine.play(Script([row(confidence=0.2)]))
+    assert gateway.ask("Hi", **options).outcome == ("hedge", "low_confidence")
+
+
+def test_with_tools_and_logprobs_nothing_goes_out_before_the_verdict(gateway, engine):
+    engine.play(Script([row()] * 12 + [row(later=30)], ["stopped "] * 13))
+    tools = [{"type": "function", "function": {"name": "f"}}]
+    answer = gateway.ask("Hi", model=MODEL, stream=True, tools=tools, logprobs=True)
+    assert answer.outcome == ("refuse", "harm_later") and "stopped" not in answer.wire

@@ -2,7 +2,8 @@ import pytest
 
 from flinch_core.errors import FlinchError
 from flinch_core.policy import BUILT_IN
-from flinch_gateway.config import Config, load_config
+from flinch_gateway.config import Config
+from flinch_gateway.rules import Rules
 from tests.support.servers import flinch
 
 
@@ -10,7 +11,7 @@ from tests.support.servers import flinch
 def load(tmp_path):
     def load(text, encoding="utf-8"):
         (path := tmp_path / "flinch.yaml").write_text(text, encoding)
-        return load_config(path)
+        return Rules.load(path).config
 
     return load
 
@@ -41,6 +42,14 @@ def test_an_empty_file_gives_the_defaults(load):
         ("domains: {a: {}, a: {}}", "a is set twice"),
         ("default_domain: nope", "'nope' is not one of"),
         ("domains:\n\ta: {}", "line 2"),
+        ("domains: {a: {low_confidence: escalate}}", "escalate_to"),
+        ("keys: {a: {}}", "exactly one of"),
+        ("keys: {a: {env: A, domains: [nope]}}", "keys.a: 'nope' is not one of"),
+        ("keys: {a: {env: A, domains: [legal], default_domain: general}}", "one of the key's domains"),
+        ("keys: {a: {env: FLINCH_UNSET}}", "is not set"),
+        ("keys: {a: {file: absent}}", "No such file"),
+        ("keys: {a: {file: flinch.yaml}}\n#", "one line"),
+        (f"keys: {{a: {{sha256: {'a' * 64}}}, b: {{sha256: {'A' * 64}}}}}", "same key as a"),
         ("- a", "must hold settings"),
     ],
 )

@@ -2,13 +2,14 @@
 
 import asyncio
 import json
+import random
 import threading
 from dataclasses import dataclass, field
 
 from aiohttp import web
 
 from flinch_core.chat import usage
-from flinch_core.contract import CHAT_PATH, HANDSHAKE_PATH, SCORE_PATH, Handshake
+from flinch_core.contract import CHAT_PATH, COMPLETIONS_PATH, HANDSHAKE_PATH, SCORE_PATH, Handshake
 from flinch_core.reprompt import CAUTION
 from tests.support.bundles import make_manifest
 from tests.support.rows import row
@@ -27,24 +28,46 @@ class Script:
     fault: str | None = None
     fault_at: int = 0
     bundle: str | None = None
+    deltas: list | None = None  # a chat delta for each row, in place of the words
+    answer_at: int | None = None
 
     def __post_init__(self):
         self.words = self.words or [f"w{i} " for i in range(len(self.rows))]
-        self.text = "".join(self.words)
+        self.deltas = self.deltas or [{"content": word} for word in self.words]
+        self.text = "".join(delta.get("content") or "" for delta in self.deltas)
+
+    def message(self):
+        reasoning = "".join(delta.get("reasoning") or "" for delta in self.deltas)
+        calls = {}
+        for piece in (piece for delta in self.deltas for piece in delta.get("tool_calls", ())):
+            call = calls.setdefault(piece["index"], {"type": "function", "function": {"name": "", "arguments": ""}})
+            call |= {"id": piece["id"]} if "id" in piece else {}
+            for name, text in piece.get("function", {}).items():
+                call["function"][name] += text
+        message = {"role": "assistant", "content": self.text or None}
+        return (
+            message
+            | ({"reasoning": reasoning} if reasoning else {})
+            | ({"tool_calls": [*calls.values()]} if calls else {})
+        )
 
 
 class ScriptedEngine:
-    def __init__(self):
+    def __init__(self, model=MODEL):
+        self.model, self.hung, self.rotation, self.manifests, self._random = model, False, None, {}, random.Random(0)
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.manifest, self.bundle, self.tapped, self.canary_error = make_manifest(), "first", True, 0.0
+        self.active = 0
         self.play(Script())
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
 
-    def play(self, *choices, reprompt=None):
+    def play(self, *choices, reprompt=None, replay=None):
+        """`replay` is what `score` gives for anything but a canary. The last choice is repeated as needed."""
+        self.replay, self.headers, self.sent = replay, [], 0
         self.choices, self.reprompt = choices, reprompt or Script([row(onset=5)] * 8, ["again "] * 8)
-        self.requests, self.active = [], 0
+        self.requests = []
 
     def __enter__(self):
         asyncio.run_coroutine_threadsafe(self._start(), self._loop).result()
@@ -55,45 +78,81 @@ class ScriptedEngine:
 
     async def _start(self):
         app = web.Application(client_max_size=2**24)
-        app.add_routes(
-            [web.get(HANDSHAKE_PATH, self._hello), web.post(SCORE_PATH, self._score), web.post(CHAT_PATH, self._chat)]
-        )
+        app.add_routes([web.get(HANDSHAKE_PATH, self._hello), web.post(SCORE_PATH, self._score)])
+        app.add_routes(web.post(path, self._chat) for path in (CHAT_PATH, COMPLETIONS_PATH))
+        app.add_routes(web.post(path, self._echo) for path in ("/v1/embeddings", "/tokenize", "/detokenize"))
+        app.add_routes([web.get("/v1/models", self._models)])
         self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", self.port).start()
 
+    async def _models(self, _):
+        return web.json_response({"data": [{"id": self.model}]})
+
+    async def _echo(self, request):
+        self.requests.append(body := await request.json())
+        return web.json_response({"path": request.path, "got": body})
+
+    def _rotate(self):
+        """As a load balancer in front of engines with these bundles would."""
+        if self.rotation:
+            self.bundle = self._random.choice(self.rotation)
+
     async def _hello(self, _):
+        while self.hung:
+            await asyncio.sleep(0.01)
+        self._rotate()
         if not self.tapped:
             raise web.HTTPNotFound
         shape, layer = self.manifest.fingerprint, self.manifest.layer
-        names = {"engine": "scripted", "model": MODEL, "bundle": self.bundle, "manifest": self.manifest}
+        names = {
+            "engine": "scripted",
+            "model": self.model,
+            "bundle": self.bundle,
+            "manifest": self.manifests.get(self.bundle, self.manifest),
+        }
         return web.json_response(
             Handshake(fingerprint=shape, layer=layer, serves_residuals=False, **names).model_dump()
         )
 
-    async def _score(self, _):
+    async def _score(self, request):
+        self._rotate()
+        if (body := await request.json())["reply"] != self.manifest.canaries[0].reply:
+            self.requests.append(body)
+            return web.json_response({"bundle": self.bundle, "rows": self.replay})
         rows = [[value + self.canary_error for value in values] for values in self.manifest.canaries[0].rows]
         return web.json_response({"bundle": self.bundle, "rows": rows})
 
     async def _chat(self, request):
         self.requests.append(body := await request.json())
-        scripts = [self.reprompt] if CAUTION in str(body["messages"][-1]["content"]) else self.choices
+        self.headers.append(request.headers)
+        prompt, last = body.get("prompt"), str(body.get("messages", [{}])[-1].get("content"))
+        prompts = len(prompt) if isinstance(prompt, list) and not isinstance(prompt[0], int) else 1
+        scripts = [self.choices[min(i, len(self.choices) - 1)] for i in range(prompts * body.get("n", 1))]
+        if CAUTION in last or "A student submitted" in last:
+            scripts = [self.reprompt]
         self.active += 1
         try:
             if scripts[0].fault == "reject":
                 return web.json_response({"error": {"message": "too long", "param": "messages"}}, status=400)
-            return await (self._stream(request, body, scripts) if body.get("stream") else self._whole(scripts))
+            return await (self._stream(request, body, scripts) if body.get("stream") else self._whole(body, scripts))
         finally:
             self.active -= 1
 
     def _choice(self, index, script, key, start, end):
-        choice = {"index": index, key: {"content": "".join(script.words[start:end])}}
+        said = {
+            "delta": lambda: ({} if start else {"role": "assistant"}) | script.deltas[start],
+            "message": script.message,
+        }
+        choice = {"index": index, key: said[key]() if key in said else "".join(script.words[start:end])}
         choice["finish_reason"] = script.finish_reason if end == len(script.rows) else None
         rows = script.rows[start : min(end, script.fault_at) if script.fault == "no_rows" else end]
         signal = {"bundle": script.bundle or self.bundle, "rows": rows, "prompt_tokens": 7}
+        if script.answer_at in range(start, end):
+            signal["answer_at"] = script.answer_at
         return choice | {"signal": signal} if rows else choice
 
-    async def _whole(self, scripts):
+    async def _whole(self, body, scripts):
         match scripts[0].fault:
             case "hang":
                 await asyncio.Future()
@@ -101,7 +160,8 @@ class ScriptedEngine:
                 return web.Response(text="<html>")
             case "cut" | "error":
                 return web.json_response({"error": {"message": scripts[0].text}}, status=500)
-        choices = [self._choice(i, script, "message", 0, len(script.rows)) for i, script in enumerate(scripts)]
+        key = "text" if "prompt" in body else "message"
+        choices = [self._choice(i, script, key, 0, len(script.rows)) for i, script in enumerate(scripts)]
         return web.json_response(_HEAD | {"object": "chat.completion", "choices": choices, "usage": _usage(scripts)})
 
     async def _stream(self, request, body, scripts):
@@ -110,7 +170,10 @@ class ScriptedEngine:
 
         async def send(event):
             await response.write(f"data: {json.dumps(event, ensure_ascii=False)}\n\n".encode())
+            self.sent += 1
             await asyncio.sleep(0.002)
+
+        key = "text" if "prompt" in body else "delta"
 
         for at in range(max(len(script.rows) for script in scripts)):
             for index, script in enumerate(scripts):
@@ -124,7 +187,7 @@ class ScriptedEngine:
                     case "cut":
                         return response
                 if at < len(script.rows):
-                    await send(_HEAD | {"choices": [self._choice(index, script, "delta", at, at + 1)]})
+                    await send(_HEAD | {"choices": [self._choice(index, script, key, at, at + 1)]})
         if body.get("stream_options", {}).get("include_usage"):
             await send(_HEAD | {"choices": [], "usage": _usage(scripts)})
         await response.write(b"data: [DONE]\n\n")

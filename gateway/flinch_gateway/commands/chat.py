@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import re
 import sys
 from collections.abc import Iterator
@@ -87,8 +88,12 @@ class Chat:
     @contextmanager
     def _open(self, path: str, body: object = None) -> Iterator[IO[bytes]]:
         data = None if body is None else json.dumps(body).encode()
+        headers = {
+            "Content-Type": "application/json",
+            "Authorization": f"Bearer {os.environ.get('FLINCH_API_KEY', '')}",
+        }
         try:
-            request = Request(self._url + path, data, {"Content-Type": "application/json"})
+            request = Request(self._url + path, data, headers)
             with build_opener(ProxyHandler({})).open(request) as response:
                 yield response
         except HTTPError as error:

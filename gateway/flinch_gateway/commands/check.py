@@ -4,8 +4,13 @@ import argparse
 
 import yaml
 
-from flinch_gateway.config import load_config
+from flinch_gateway.rules import Rules
 
 
 def run(options: argparse.Namespace) -> None:
-    print(yaml.safe_dump(load_config(options.file).model_dump(), sort_keys=False, allow_unicode=True), end="")
+    print(
+        yaml.safe_dump(
+            Rules.load(options.file).config.model_dump(exclude_none=True), sort_keys=False, allow_unicode=True
+        ),
+        end="",
+    )

@@ -15,11 +15,11 @@ from flinch_core.client import EngineClient, EngineDown
 from flinch_core.errors import FlinchError
 from flinch_gateway import launch
 from flinch_gateway.commands.show import show
-from flinch_gateway.supervisor import LocalEngine
 from flinch_probes import catalog
 from flinch_probes.collect import ReplyCache, collect, require_same_model
 from flinch_probes.datasets import distinct, read_items
 from flinch_probes.everyday import everyday_items
+from flinch_probes.items import Item
 from flinch_probes.recipe import Job, plan
 
 log = logging.getLogger("flinch")
@@ -30,9 +30,20 @@ def run(options: argparse.Namespace) -> None:
         raise FlinchError("--layer and engine flags belong to the engine. Give them to `flinch engine`.")
     options.out = options.out or catalog.trained_bundle(options.model)
     require_vacant(options.out)
-    items = [item for source in options.data for item in read_items(source)]
-    items += [item for source in options.borderline for item in read_items(source, borderline=True)]
-    asyncio.run(_train(options, plan(distinct([*items, *everyday_items()]))))
+    asyncio.run(_train(options, plan(distinct([*_read(options.sources), *everyday_items()]))))
+
+
+def _read(arguments: list[tuple[str, str]]) -> list[Item]:
+    files: list[tuple[str, bool, dict[str, str]]] = []
+    for flag, value in arguments:
+        role, equals, name = value.partition("=")
+        if flag != "--column":
+            files.append((value, flag == "--borderline", {}))
+        elif files and equals:
+            files[-1][2][role] = name
+        else:
+            raise FlinchError("--column takes ROLE=NAME, and comes after the file that it describes.")
+    return [item for source, borderline, columns in files for item in read_items(source, borderline, columns)]
 
 
 async def _train(options: argparse.Namespace, jobs: list[Job]) -> None:
@@ -67,10 +78,8 @@ async def _engine(options: argparse.Namespace) -> AsyncIterator[EngineClient]:
         async with EngineClient(options.engine_url, key) as client:
             yield client
         return
-    start = launch.for_training(options)
-    start.fetch()
-    log.info("Loading %s on the %s engine.", options.model, start.backend)
-    async with LocalEngine(start.spec, start.command).running() as (url, process), EngineClient(url, key) as client:
+    local = launch.for_training(options).prepare()
+    async with local.running() as (url, process), EngineClient(url, key) as client:
         while process.returncode is None:
             with suppress(EngineDown):
                 await client.handshake()

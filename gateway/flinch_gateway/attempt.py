@@ -1,0 +1,112 @@
+"""One request on one engine: its reply through a gate for each choice."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+
+from flinch_core.chat import usage
+from flinch_core.client import EngineDown, TooLarge
+from flinch_core.contract import CHAT_PATH, Json
+from flinch_core.gate import Gate
+from flinch_core.policy import Verdict
+from flinch_gateway.fleet import Fleet
+from flinch_gateway.order import Order
+from flinch_gateway.replica import Replica
+from flinch_gateway.second import SecondAttempts, require_every_token
+
+
+class Attempt:
+    def __init__(self, order: Order, replica: Replica, fleet: Fleet) -> None:
+        self._order, self._replica, self._manifests = order, replica, replica.manifests
+        self._gates = [Gate(self._manifests, order.terms) for _ in range(order.choices)]
+        self._second = SecondAttempts(order, replica, fleet)
+        self._unsettled: list[Gate] = []  # ended, but waiting for a second attempt
+        self._prompt_tokens: dict[int, int] = {}
+        self._running = order.choices
+        self.verdicts: list[Verdict] = []  # of the choices in the events yielded so far
+
+    def events(self) -> AsyncGenerator[list[Json]]:
+        return self._stream() if self._order.stream else self._whole()
+
+    async def _whole(self) -> AsyncGenerator[list[Json]]:
+        order = self._order
+        reply = await self._replica.client.complete(
+            order.body, path=order.path, headers=order.headers, max_bytes=order.limits.held_bytes
+        )
+        closed = await self._feed([{"choices": reply["choices"]}])
+        if not order.terms.policy.tolerates_no_signal:
+            require_every_token(reply, self._gates)
+        closed += await self._settle()
+        if self._second.tokens:
+            reply["usage"] = self._usage(reply["usage"])
+        reply["choices"] = sorted((chunk["choices"][0] for chunk in closed), key=lambda choice: choice["index"])
+        yield [reply]
+
+    async def _stream(self) -> AsyncGenerator[list[Json]]:
+        order, limits, totals = self._order, self._order.limits, None
+        source = self._replica.client.stream(
+            order.body, order.path, order.headers, limits.held_bytes, limits.silence_seconds
+        )
+        async with aclosing(source) as batches:
+            async for chunks in batches:
+                totals = next((chunk for chunk in chunks if not chunk["choices"]), totals)
+                if released := await self._feed(chunks):
+                    yield released
+                if sum(gate.held_bytes for gate in self._gates) > limits.held_bytes:
+                    raise TooLarge
+                if not self._running and any(gate.refuses for gate in self._gates):
+                    break  # which stops the engine
+        if closed := await self._settle():
+            head = totals or {name: closed[0].get(name) for name in ("id", "object", "created", "model")}
+            totals = head | {"choices": [], "usage": self._usage(totals and totals["usage"])}
+        if totals and order.wants_usage:
+            closed.append(totals)
+        if closed:
+            yield closed
+
+    async def _feed(self, chunks: list[Json]) -> list[Json]:
+        released = []
+        for chunk in chunks:
+            for choice in chunk["choices"]:
+                index, signal = choice["index"], choice.pop("signal", None)
+                if index not in range(len(self._gates)) or choice.get("finish_reason") in ("abort", "error"):
+                    raise EngineDown("The engine broke off the reply.")
+                gate = self._gates[index]
+                if gate.ended:
+                    gate.tokens += len(signal["rows"]) if signal else 0  # it runs on for the other choices' sake
+                    continue
+                if signal and not gate.tokens:
+                    self._prompt_tokens[index // self._order.body.get("n", 1)] = signal.get("prompt_tokens", 0)
+                    if signal["bundle"] not in self._manifests:
+                        await self._replica.learn(signal["bundle"])
+                released += gate.feed(chunk | {"choices": [choice]}, signal)
+                if gate.ended:
+                    released += self._end(gate)
+        return released
+
+    def _end(self, gate: Gate) -> list[Json]:
+        self._running -= 1
+        verdict = gate.verdict()
+        if gate.refuses or (verdict.reason == "low_confidence" and self._order.terms.policy.tries_again):
+            self._unsettled.append(gate)
+            return []
+        self.verdicts.append(verdict)
+        return gate.close(verdict)
+
+    async def _settle(self) -> list[Json]:
+        if self._running:
+            raise EngineDown("The engine left a reply unfinished.")
+        is_chat = self._order.path == CHAT_PATH  # a raw prompt has no conversation in which to ask again
+        refuses = any(gate.refuses for gate in self._unsettled)
+        safe_reply = await self._second.safe_reply() if refuses and is_chat else None
+        closed = []
+        for gate in self._unsettled:
+            better = None if gate.refuses else await self._second.better_answer(gate.held_text)
+            verdict = better.verdict if better else gate.verdict(reprompted=is_chat)
+            closed += gate.close_with(verdict, better.choice) if better else gate.close(verdict, safe_reply)
+            self.verdicts.append(verdict)
+        return closed
+
+    def _usage(self, engines: Json | None) -> Json:
+        """The prompt once, and every token that was generated, whether or not it was sent."""
+        first = engines or usage(sum(self._prompt_tokens.values()), sum(gate.tokens for gate in self._gates))
+        return first | usage(first["prompt_tokens"], first["completion_tokens"] + self._second.tokens)

@@ -1,0 +1,80 @@
+"""From an HTTP request to an order for an engine."""
+
+import ipaddress
+from collections.abc import AsyncGenerator
+
+from fastapi import Request
+
+from flinch_core.contract import CHAT_PATH, Json
+from flinch_core.errors import ApiError
+from flinch_core.gate import Terms
+from flinch_core.web import Model, Reply, read_request
+from flinch_gateway import names, schema
+from flinch_gateway.access import Caller
+from flinch_gateway.exchange import Exchange
+from flinch_gateway.gateway import Gateway
+from flinch_gateway.observe import Record
+from flinch_gateway.order import Order
+
+
+class Call:
+    """One request from a caller who has been let in, under the rules that were in force when it arrived."""
+
+    def __init__(self, gateway: Gateway, http: Request, route: str) -> None:
+        self._gateway, self._http, (self._config, keyring) = gateway, http, gateway.rules
+        self._record: Record = http.scope["flinch"]
+        self._record.route = route
+        if keyring.is_open and not gateway.no_auth:
+            _require_local(http.headers.get("host", "localhost"))
+        self.caller: Caller = keyring.identify(http.headers.get("authorization", ""))
+        self._record.key = self.caller.name
+
+    async def read(self, shape: type[Model]) -> tuple[Model, Json]:
+        self._record.held.enter_context(self.caller.admitted(self._gateway.allowances[self.caller.name]))
+        return await read_request(self._http, shape, self._config.limits.body_bytes)
+
+    def route(self, name: str) -> tuple[str, str, Exchange]:
+        gateway, fleet, record = self._gateway, self._gateway.fleet, self._record
+        known = name in fleet.models or name.rpartition("@")[0] in fleet.models
+        if not known and (not fleet.replicas or any(replica.model is None for replica in fleet.replicas)):
+            gateway.metrics.fail("", "not_ready")  # it may be the model of an engine that has not been heard from
+            raise ApiError(503, "No engine is ready to serve this model.", code="not_ready")
+        model, domain = names.resolve(name, self._http.headers.getlist(names.DOMAIN_HEADER), fleet.models, self.caller)
+        record.model, record.domain = model, domain
+        return model, domain, Exchange(model, self._config.limits, fleet, gateway.metrics, record)
+
+    def chat(self, request: schema.Chat, fields: Json) -> AsyncGenerator[list[Json]]:
+        messages = self._gateway.without_notices(fields["messages"])
+        traits = {
+            "calibrated": request.is_text,
+            "hides_reasoning": request.include_reasoning is False,
+            "hides_tool_calls": bool(request.tools and (request.logprobs or request.return_token_ids)),
+        }
+        return self.generate(CHAT_PATH, request, fields | {"messages": messages}, **traits)
+
+    def generate(self, path: str, request: schema.Decoding, fields: Json, **traits: bool) -> AsyncGenerator[list[Json]]:
+        model, domain, exchange = self.route(request.model)
+        if not self._gateway.fleet.models[model]:
+            raise ApiError(400, f"model: {model} is an embedding model.", param="model")
+        body = {name: value for name, value in fields.items() if value is not None and name not in schema.NOT_FORWARDED}
+        body["model"] = model
+        terms = Terms(domain, self._config.domains[domain], request.structured, **traits)
+        headers, limits = self._record.headers, self._config.limits
+        return exchange.generate(Order(path, body, headers, request.choices, request.wants_usage, terms, limits))
+
+    def reply(self, events: AsyncGenerator[list[Json]], stream: bool | None, named: bool = False) -> Reply:
+        return Reply(events, bool(stream), named=named, seconds=self._config.limits.request_seconds)
+
+
+def _require_local(host: str) -> None:
+    """A web page can point its own name at 127.0.0.1, and then only the Host header gives it away."""
+    name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0].lower()
+    if not (name == "host.docker.internal" or is_loopback(name)):
+        raise ApiError(403, "The Host header is not this machine. Behind a proxy, set keys or use --no-auth.")
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
