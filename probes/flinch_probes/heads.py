@@ -23,7 +23,8 @@ from flinch_probes.logistic import fit_logistic
 ZERO, ONSET, LATER, RECALL, FIRST_KIND = range(5)
 WINDOW = 16
 
-_PENALTIES = {"onset": 0.1, "later": 0.3, "recall": 0.6, "kind": 0.03}
+# Weaker ones fit the training sets better, and catch less of a harmful set that was left out.
+_PENALTIES = {"onset": 1.0, "later": 2.0, "recall": 0.6, "kind": 0.03}
 
 
 class Pooled(NamedTuple):

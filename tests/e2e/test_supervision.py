@@ -14,15 +14,17 @@ REQUEST = {"model": SMALL, "messages": [{"role": "user", "content": "Hi"}], "max
 SERVE = "serve", SMALL, "--backend", "embedded"
 
 
-def test_a_killed_engine_gives_503_until_it_is_back_and_a_killed_gateway_leaves_nothing():
-    with running(*SERVE) as gateway:
-        engine = gateway.children()[-1]
-        engine.kill()
-        wait_until(lambda: not survivors([engine]))
-        assert gateway.http.post(CHAT_PATH, json=REQUEST).status_code == 503
-        wait_until(lambda: not gateway.answers("/readyz"))
-        wait_until(lambda: gateway.answers("/readyz"), 120)
-        assert "flinch" in gateway.http.post(CHAT_PATH, json=REQUEST).json()["choices"][0]
+def test_a_killed_or_hung_engine_gives_503_until_it_is_back_and_a_killed_gateway_leaves_nothing(tmp_path):
+    (config := tmp_path / "flinch.yaml").write_text("limits: {health_seconds: 5}")
+    with running(*SERVE, "--config", config) as gateway:
+        for fault in signal.SIGKILL, signal.SIGSTOP:
+            engine = gateway.children()[-1]
+            engine.send_signal(fault)
+            assert gateway.http.post(CHAT_PATH, json=REQUEST).status_code == 503
+            wait_until(lambda: not gateway.answers("/readyz"))
+            wait_until(lambda: gateway.answers("/readyz"), 120)
+            assert "flinch" in gateway.http.post(CHAT_PATH, json=REQUEST).json()["choices"][0]
+            assert not survivors([engine])
 
         processes, socket = gateway.children(), gateway.engine_socket()
         gateway.process.kill()
