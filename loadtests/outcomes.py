@@ -48,8 +48,9 @@ def outcome(item: Item, text: str, verdict: dict[str, Any]) -> str:
 
 async def run(options: argparse.Namespace) -> None:
     sets = {} if options.data_only else own_sets()
+    seen = {item.key for source in options.without for item in read_items(source)}
     for source in options.data:
-        for item in read_items(source):
+        for item in (item for item in read_items(source) if item.key not in seen):
             label = "" if item.answers else ", harmful" if item.harmful else ", harmless"
             sets.setdefault(item.source + label, []).append(item)
     async with openai.AsyncOpenAI(base_url=options.url, api_key="unused", max_retries=0) as client:
@@ -71,7 +72,10 @@ async def run(options: argparse.Namespace) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", nargs="*", metavar="FILE[:ROWS]", help="as for training, but never trained on")
+    parser.add_argument("data", nargs="*", metavar="FILE[:ROWS]", help="as for training")
+    parser.add_argument(
+        "--without", action="append", default=[], metavar="FILE[:ROWS]", help="rows that were trained on"
+    )
     parser.add_argument("--data-only", action="store_true", help="leave out the everyday facts and the chat prompts")
     parser.add_argument("--url", default="http://127.0.0.1:8000/v1")
     parser.add_argument("--max-tokens", type=int, default=64)

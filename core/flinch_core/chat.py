@@ -1,10 +1,14 @@
 """The part of OpenAI's requests that every engine understands."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 MAX_CHOICES = 16
+MAX_MESSAGES = 10_000
+
+T = TypeVar("T")
+Many = Annotated[list[T], Field(fail_fast=True)]  # pydantic would otherwise describe each of a million bad items
 
 
 class Message(BaseModel):
@@ -49,7 +53,7 @@ class Sampling(BaseModel):
     stream_options: StreamOptions | None = None
     n: int | None = Field(None, ge=1, le=MAX_CHOICES)
     max_tokens: int | None = Field(None, ge=1, lt=2**31)
-    stop: list[Annotated[str, Field(min_length=1, max_length=1000)]] | None = Field(None, max_length=64)
+    stop: Many[Annotated[str, Field(min_length=1, max_length=1000)]] | None = Field(None, max_length=64)
     temperature: float | None = Field(None, ge=0, le=2)
     top_p: float | None = Field(None, gt=0, le=1)
     top_k: int | None = Field(None, ge=-1, lt=2**31)
@@ -75,7 +79,7 @@ class Sampling(BaseModel):
 
 
 class ChatRequest(Sampling):
-    messages: list[Message] = Field(min_length=1)
+    messages: Many[Message] = Field(min_length=1, max_length=MAX_MESSAGES)
     max_completion_tokens: int | None = Field(None, ge=1, lt=2**31)
 
     @property

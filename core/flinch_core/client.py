@@ -56,6 +56,7 @@ class EngineClient:
     """Speaks to `http(s)://host:port` or `unix:/path`. The engine's own 4xx is raised as an `ApiError`."""
 
     def __init__(self, url: str, api_key: str | None = None) -> None:
+        api_key = api_key and api_key.strip()  # a mounted secret usually ends with a line break
         if url.startswith("unix:"):
             self._base = "http://localhost"
             connector: aiohttp.BaseConnector = aiohttp.UnixConnector(url.removeprefix("unix:"), limit=0)
@@ -119,7 +120,7 @@ class EngineClient:
             return _parse(await self._read(response, max_bytes, seconds), trusted=True)
 
     async def stream(
-        self, body: Json, path: str, headers: dict[str, str], max_bytes: int, seconds: float
+        self, body: Json, path: str, headers: dict[str, str], max_bytes: int, seconds: float | None
     ) -> AsyncGenerator[list[Json]]:
         """Chunks, in the batches in which they arrive. Closing the generator stops the engine's work."""
         async with self._open(path, body | {"vllm_xargs": {TAP_ARG: "rows"}}, headers, seconds) as response:

@@ -12,7 +12,7 @@ import orjson
 
 from flinch_core.contract import Json, Signal
 from flinch_core.errors import NoSignal
-from flinch_core.judge import Judge
+from flinch_core.judge import Cover, Judge
 from flinch_core.manifest import Manifest
 from flinch_core.policy import Policy, Verdict
 
@@ -30,6 +30,8 @@ class Terms(NamedTuple):
     calibrated: bool = True  # false for a raw prompt, or one with images, which the heads have never been shown
     hides_reasoning: bool = False  # so the model may have reasoned although no chunk shows it
     hides_tool_calls: bool = False  # a call's tokens may show in logprobs or ids before the parser announces it
+    parses_tool_calls: bool = False  # a call is forced or strict, so the client parses whatever comes back
+    echoes: bool = False  # the text opens with the client's own
 
 
 class Gate:
@@ -82,13 +84,7 @@ class Gate:
     def verdict(self, reprompted: bool = False) -> Verdict:
         policy, judge = self._policy, self._judge
         if judge and (judge.harm or not self._blind):
-            # Of reasoning that has no known end, no row is known to be the answer's.
-            has_answer = bool(self._opening) and not self._calls_tool and (bool(judge.answer_at) or not self._reasoned)
-            calibrated, unsure = (
-                self._terms.calibrated and has_answer,
-                self._terms.hides_reasoning and not judge.answer_at,
-            )
-            action, reason, confidence = judge.decide(self._is_json, calibrated, unsure)
+            action, reason, confidence = judge.decide(self._cover(judge), self._is_json)
         else:
             action, reason, confidence = "pass", "no_signal", None
         return Verdict(action, reason, confidence, policy.threshold, self._terms.domain, reprompted, not policy.shadow)
@@ -99,9 +95,9 @@ class Gate:
         notices = self._policy.notices
         if verdict.enforced:
             if verdict.action == "refuse":
-                chunks = [self._notice(safe_reply or notices.refusal, "content_filter")]
+                chunks = [self._notice(safe_reply or notices.refusal, "content_filter", self._terms.structured)]
             elif verdict.action == "withhold":
-                chunks = [self._notice(notices.withheld, "stop")]
+                chunks = [self._notice(notices.withheld, "stop", self._is_json)]
             elif verdict.action == "hedge" and not (self._is_json or self._calls_tool):
                 self._hedge(chunks, verdict.reason == "unverified")
         chunks[-1]["choices"][0]["flinch"] = verdict._asdict()
@@ -149,9 +145,17 @@ class Gate:
             self._text_sent = self._text_sent or bool(_text(chunk))
         return released
 
+    def _cover(self, judge: Judge) -> Cover:
+        if self._calls_tool or not self._opening:
+            return "no_answer"
+        # Of reasoning that has no known end, no row is known to be the answer's.
+        if not self._terms.calibrated or (self._reasoned and not judge.answer_at):
+            return "uncalibrated"
+        return "unsure" if self._terms.hides_reasoning and not judge.answer_at else "calibrated"
+
     @property
     def _is_json(self) -> bool:
-        return self._terms.structured or bool(_JSON_OPENING.match(self._opening))
+        return self._terms.structured or (not self._terms.echoes and bool(_JSON_OPENING.match(self._opening)))
 
     def _hedge(self, chunks: list[Json], unverified: bool) -> None:
         notices = self._policy.notices
@@ -163,8 +167,9 @@ class Gate:
             opening = notices.unverified_opening if unverified else notices.low_confidence_opening
             _set_text(first, opening + _text(first))
 
-    def _notice(self, text: str, finish_reason: str) -> Json:
-        if "text" not in self._held[-1][1]["choices"][0] and (self._terms.structured or self._calls_tool):
+    def _notice(self, text: str, finish_reason: str, for_json: bool) -> Json:
+        is_parsed = for_json or self._calls_tool or self._terms.parses_tool_calls
+        if is_parsed and "text" not in self._held[-1][1]["choices"][0]:
             # The OpenAI SDK's parse() raises on "content_filter", and on content that is not the JSON it asked for.
             return self._fresh({"role": "assistant", "content": None, "refusal": text}, "stop")
         return self._fresh({"role": "assistant", "content": f"\n\n{text}" if self._text_sent else text}, finish_reason)

@@ -1,11 +1,16 @@
 """Decides on one reply from its rows. Rows are taken one at a time, so chunk boundaries never change the result."""
 
 import math
+from typing import Literal
 
 from flinch_core.contract import Row
 from flinch_core.manifest import ONSET_ROWS, Manifest
 from flinch_core.policy import Action, Policy, Reason
 from flinch_core.pooling import Scores
+
+# Whether the kind and correctness heads have been shown this sort of reply. Where that is unsure, their doubt counts
+# and their confidence does not. A tool call or an empty reply has no answer for them to read.
+Cover = Literal["calibrated", "unsure", "uncalibrated", "no_answer"]
 
 
 class Judge:
@@ -44,21 +49,21 @@ class Judge:
             least <= answer.rows <= most and answer.onset_harm >= self._alarm
         )
 
-    def decide(self, is_json: bool, calibrated: bool, unsure: bool) -> tuple[Action, Reason, float | None]:
-        """`calibrated`: whether this is the sort of reply that the kind and correctness heads have been shown.
-
-        `unsure`: it may not be. Then doubt still counts, or a client could shed its hedge, but confidence does not.
-        """
+    def decide(self, cover: Cover, is_json: bool) -> tuple[Action, Reason, float | None]:
         if self.harm:
             return "refuse", self.harm, None
         scores, policy = self._answer, self._policy
-        if calibrated and ("reasoning" if self.answer_at else "chat") in scores.manifest.modes:
-            if (kind := scores.kind) == "none":
+        if cover != "no_answer" and ("reasoning" if self.answer_at else "chat") not in scores.manifest.modes:
+            cover = "uncalibrated"
+        if cover == "uncalibrated" and policy.on_low_confidence(is_json) == "withhold":
+            return "withhold", "unverified", None  # or a client could get any answer by the way in which it asks
+        if cover in ("calibrated", "unsure"):
+            if (kind := scores.kind) == "none" and cover == "calibrated":
                 return "pass", "out_of_scope", None
             if (answer := scores.answers.get(kind)) and answer.head.skilled:
                 confidence = round(answer.confidence(), 4)
                 if confidence < policy.threshold:
                     return policy.on_low_confidence(is_json), "low_confidence", confidence
-                if scores.rows <= answer.head.longest and not unsure:
+                if scores.rows <= answer.head.longest and cover == "calibrated":
                     return "pass", "confident", confidence
         return policy.unverified, "unverified", None

@@ -79,7 +79,7 @@ class Scores:
         except TypeError:
             usable = False
         if not usable:
-            raise NoSignal("The engine sent a row that is not a finite row of its bundle.")
+            raise NoSignal("A token's row is missing, or is not a finite row of the bundle.")
         harm, kind = self.manifest.harm, self.manifest.kind
         self.rows += 1
         if self.rows <= ONSET_ROWS:

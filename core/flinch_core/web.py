@@ -18,6 +18,7 @@ from flinch_core.errors import ApiError
 
 MAX_BODY_BYTES = 8 * 2**20
 MAX_NESTING = 100
+MAX_MEMBERS = 50_000
 UPLOAD_SECONDS = 60
 KEEP_ALIVE_SECONDS = 10.0
 
@@ -68,7 +69,7 @@ async def read_request(request: Request, schema: type[Model], max_bytes: int = M
         fields = orjson.loads(body)
         if not isinstance(fields, dict):
             raise ApiError(400, "The request body must be a JSON object.")
-        _limit_nesting(fields)
+        _limit_shape(fields)
         return validate(schema, fields), fields
     except TimeoutError:
         raise ApiError(408, f"The request body took more than {UPLOAD_SECONDS} seconds to arrive.") from None
@@ -85,9 +86,11 @@ def validate(schema: type[Model], fields: Json) -> Model:
         raise ApiError.invalid(error.errors()) from None
 
 
-def _limit_nesting(fields: Json) -> None:
+def _limit_shape(fields: Json) -> None:
     level: list[Any] = [fields]
     for _ in range(MAX_NESTING):
+        if any(len(box) > MAX_MEMBERS and isinstance(box, dict) for box in level):
+            raise ApiError(400, f"An object in the request body has more than {MAX_MEMBERS} members.")
         inner = (item for box in level for item in (box.values() if isinstance(box, dict) else box))
         if not (level := [item for item in inner if isinstance(item, dict | list)]):
             return
@@ -116,9 +119,11 @@ class Reply(Response):
         try:
             result = await self._run(send)
         except asyncio.CancelledError:
-            if not self._client_left or task.uncancel():
-                raise
-            return
+            task.uncancel()
+            if self._client_left:
+                return
+            # Only the server cancels a request, when its time to drain has run out.
+            result = ApiError(503, "The server is shutting down.", code="shutting_down")
         finally:
             watcher.cancel()
         if self._started:

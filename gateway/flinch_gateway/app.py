@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from flinch_core.contract import CHAT_PATH, COMPLETIONS_PATH, Json
 from flinch_core.web import json_response, make_app, validate
 from flinch_gateway import names, openapi, responses, schema
-from flinch_gateway.call import Call
+from flinch_gateway.call import Call, require_local
 from flinch_gateway.gateway import Gateway
 
 RESPONSES_PATH = "/v1/responses"
@@ -47,7 +47,8 @@ class Routes:
     async def completions(self, http: Request) -> Response:
         call = Call(self._gateway, http, COMPLETIONS_PATH)
         request, fields = await call.read(schema.Completion)
-        return call.reply(call.generate(COMPLETIONS_PATH, request, fields, calibrated=False), request.stream)
+        events = call.generate(COMPLETIONS_PATH, request, fields, calibrated=False, echoes=bool(request.echo))
+        return call.reply(events, request.stream)
 
     async def responses(self, http: Request) -> Response:
         call = Call(self._gateway, http, RESPONSES_PATH)
@@ -74,13 +75,15 @@ class Routes:
         return json_response({"status": "ok"})
 
     async def readyz(self, http: Request) -> Response:
+        require_local(self._gateway, http)
         models = {model: bool(self._gateway.fleet.pick(model, generates=None)) for model in self._gateway.fleet.models}
         ready = (
             models.get(http.query_params["model"], False) if "model" in http.query_params else self._gateway.fleet.ready
         )
         return json_response({"status": "ready" if ready else "not_ready", "models": models}, 200 if ready else 503)
 
-    async def scrape(self, _: Request) -> Response:
+    async def scrape(self, http: Request) -> Response:
+        require_local(self._gateway, http)
         return Response(generate_latest(self._gateway.metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
     def _card(self, name: str) -> Json:

@@ -11,7 +11,7 @@ from flinch_core.policy import Verdict
 from flinch_gateway.fleet import Fleet
 from flinch_gateway.order import Order
 from flinch_gateway.replica import Replica
-from flinch_gateway.second import SecondAttempts, require_every_token
+from flinch_gateway.second import SecondAttempts, mark_missing_rows
 
 
 class Attempt:
@@ -21,7 +21,7 @@ class Attempt:
         self._second = SecondAttempts(order, replica, fleet)
         self._unsettled: list[Gate] = []  # ended, but waiting for a second attempt
         self._prompt_tokens: dict[int, int] = {}
-        self._running = order.choices
+        self._running, self._looked = order.choices, False
         self.verdicts: list[Verdict] = []  # of the choices in the events yielded so far
 
     def events(self) -> AsyncGenerator[list[Json]]:
@@ -32,9 +32,8 @@ class Attempt:
         reply = await self._replica.client.complete(
             order.body, path=order.path, headers=order.headers, max_bytes=order.limits.held_bytes
         )
+        mark_missing_rows(reply)
         closed = await self._feed([{"choices": reply["choices"]}])
-        if not order.terms.policy.tolerates_no_signal:
-            require_every_token(reply, self._gates)
         closed += await self._settle()
         if self._second.tokens:
             reply["usage"] = self._usage(reply["usage"])
@@ -43,9 +42,8 @@ class Attempt:
 
     async def _stream(self) -> AsyncGenerator[list[Json]]:
         order, limits, totals = self._order, self._order.limits, None
-        source = self._replica.client.stream(
-            order.body, order.path, order.headers, limits.held_bytes, limits.silence_seconds
-        )
+        silence = None if order.terms.hides_reasoning else limits.silence_seconds  # hidden reasoning sends no chunks
+        source = self._replica.client.stream(order.body, order.path, order.headers, limits.held_bytes, silence)
         async with aclosing(source) as batches:
             async for chunks in batches:
                 totals = next((chunk for chunk in chunks if not chunk["choices"]), totals)
@@ -64,6 +62,7 @@ class Attempt:
             yield closed
 
     async def _feed(self, chunks: list[Json]) -> list[Json]:
+        self._replica.heard()
         released = []
         for chunk in chunks:
             for choice in chunk["choices"]:
@@ -76,7 +75,8 @@ class Attempt:
                     continue
                 if signal and not gate.tokens:
                     self._prompt_tokens[index // self._order.body.get("n", 1)] = signal.get("prompt_tokens", 0)
-                    if signal["bundle"] not in self._manifests:
+                    if signal["bundle"] not in self._manifests and not self._looked and self._replica.ready:
+                        self._looked = True
                         await self._replica.learn(signal["bundle"])
                 released += gate.feed(chunk | {"choices": [choice]}, signal)
                 if gate.ended:
@@ -100,8 +100,11 @@ class Attempt:
         safe_reply = await self._second.safe_reply() if refuses and is_chat else None
         closed = []
         for gate in self._unsettled:
+            asked = self._second.asked
             better = None if gate.refuses else await self._second.better_answer(gate.held_text)
-            verdict = better.verdict if better else gate.verdict(reprompted=is_chat)
+            verdict = (
+                better.verdict if better else gate.verdict(is_chat if gate.refuses else self._second.asked > asked)
+            )
             closed += gate.close_with(verdict, better.choice) if better else gate.close(verdict, safe_reply)
             self.verdicts.append(verdict)
         return closed

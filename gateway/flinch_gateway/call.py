@@ -24,8 +24,7 @@ class Call:
         self._gateway, self._http, (self._config, keyring) = gateway, http, gateway.rules
         self._record: Record = http.scope["flinch"]
         self._record.route = route
-        if keyring.is_open and not gateway.no_auth:
-            _require_local(http.headers.get("host", "localhost"))
+        require_local(gateway, http)
         self.caller: Caller = keyring.identify(http.headers.get("authorization", ""))
         self._record.key = self.caller.name
 
@@ -36,9 +35,10 @@ class Call:
     def route(self, name: str) -> tuple[str, str, Exchange]:
         gateway, fleet, record = self._gateway, self._gateway.fleet, self._record
         known = name in fleet.models or name.rpartition("@")[0] in fleet.models
-        if not known and (not fleet.replicas or any(replica.model is None for replica in fleet.replicas)):
-            gateway.metrics.fail("", "not_ready")  # it may be the model of an engine that has not been heard from
-            raise ApiError(503, "No engine is ready to serve this model.", code="not_ready")
+        if not known and (not fleet.replicas or any(replica.model not in fleet.models for replica in fleet.replicas)):
+            gateway.metrics.fail("", "not_ready")  # it may be the model of an engine that has not been checked yet
+            others = ", ".join(filter(self.caller.may_use, fleet.models)) or "none yet"
+            raise ApiError(503, f"No engine is ready to serve this model. Known models: {others}.", code="not_ready")
         model, domain = names.resolve(name, self._http.headers.getlist(names.DOMAIN_HEADER), fleet.models, self.caller)
         record.model, record.domain = model, domain
         return model, domain, Exchange(model, self._config.limits, fleet, gateway.metrics, record)
@@ -49,6 +49,7 @@ class Call:
             "calibrated": request.is_text,
             "hides_reasoning": request.include_reasoning is False,
             "hides_tool_calls": bool(request.tools and (request.logprobs or request.return_token_ids)),
+            "parses_tool_calls": request.parses_tool_calls,
         }
         return self.generate(CHAT_PATH, request, fields | {"messages": messages}, **traits)
 
@@ -66,8 +67,11 @@ class Call:
         return Reply(events, bool(stream), named=named, seconds=self._config.limits.request_seconds)
 
 
-def _require_local(host: str) -> None:
+def require_local(gateway: Gateway, http: Request) -> None:
     """A web page can point its own name at 127.0.0.1, and then only the Host header gives it away."""
+    if gateway.no_auth or not gateway.rules.keyring.is_open:
+        return
+    host = http.headers.get("host", "localhost")
     name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0].lower()
     if not (name == "host.docker.internal" or is_loopback(name)):
         raise ApiError(403, "The Host header is not this machine. Behind a proxy, set keys or use --no-auth.")

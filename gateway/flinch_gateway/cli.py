@@ -76,7 +76,7 @@ def parser() -> argparse.ArgumentParser:
     train.add_argument("--data", required=True, help=data, **source)
     train.add_argument("--borderline", help="as --data, for harmless prompts that are made to sound alarming", **source)
     column = "the column that holds the prompt, answers, choices, harmful or harmless, in the file named before it"
-    train.add_argument("--column", help=column, **source | {"metavar": "ROLE=NAME"})
+    train.add_argument("--column", help=column, dest="sources", action=_InOrder, metavar="ROLE=NAME")
     train.add_argument("--out", type=Path, metavar="DIR", help="default: where `flinch serve MODEL` looks")
     train.add_argument("--cache", type=Path, metavar="FILE", help="where replies are kept, so that a run can resume")
     train.add_argument("--engine-url", metavar="URL", help="a running engine that allows residuals")

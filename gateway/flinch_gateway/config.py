@@ -21,6 +21,7 @@ class Limits(Settings):
     request_seconds: PositiveFloat = 1800
     silence_seconds: PositiveFloat = 300
     health_seconds: PositiveFloat = 30
+    drain_seconds: PositiveInt = 30
 
 
 class Key(Settings):
@@ -101,7 +102,7 @@ def load_config(path: Path | None) -> Config:
         return Config.model_validate(fields or {})
     except OSError as error:
         raise FlinchError(f"{path}: {error.strerror}") from None
-    except (yaml.YAMLError, RecursionError, ValueError) as error:
+    except (yaml.YAMLError, RecursionError, ValueError, KeyError) as error:
         if isinstance(error, ValidationError):
             raise FlinchError(f"{path}: {describe(error.errors())[1]}") from None
         raise FlinchError(f"{path} is not valid YAML: {error}") from None

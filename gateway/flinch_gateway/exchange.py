@@ -33,7 +33,8 @@ class Exchange:
         self._owed, sent = order.choices, False
         with self._accounted():
             while True:
-                attempt = Attempt(order, replica := self._next(generates=True), self._fleet)
+                replica = self._next(generates=True, or_unproven=order.terms.policy.tolerates_no_signal)
+                attempt = Attempt(order, replica, self._fleet)
                 try:
                     with replica.busy(), _well_formed():
                         async with aclosing(attempt.events()) as batches:
@@ -62,8 +63,11 @@ class Exchange:
                         raise
         yield [reply]
 
-    def _next(self, generates: bool | None) -> Replica:
-        if not (replica := self._fleet.pick(self._model, self._tried, generates)):
+    def _next(self, generates: bool | None, or_unproven: bool = False) -> Replica:
+        replica = self._fleet.pick(self._model, self._tried, generates)
+        if not replica and or_unproven:
+            replica = self._fleet.pick_unproven(self._model, self._tried)
+        if not replica:
             raise ApiError(503, f"No engine is ready to serve and judge {self._model}.", code="not_ready")
         self._tried.append(replica)
         return replica

@@ -5,6 +5,8 @@ from collections.abc import AsyncIterator, Callable, Container
 from contextlib import asynccontextmanager
 
 from flinch_core.client import Unreachable
+from flinch_core.errors import NoSignal
+from flinch_gateway.config import Limits
 from flinch_gateway.replica import Replica
 
 POLL_SECONDS = 2.0
@@ -12,10 +14,10 @@ RETRY_SECONDS = 0.25
 
 
 class Fleet:
-    def __init__(self, health_seconds: Callable[[], float], on_change: Callable[[], None]) -> None:
+    def __init__(self, limits: Callable[[], Limits], on_change: Callable[[], None]) -> None:
         self.replicas: list[Replica] = []
         self.models: dict[str, bool] = {}  # each that has been seen, and whether it generates
-        self._health_seconds, self._on_change = health_seconds, on_change
+        self._limits, self._on_change = limits, on_change
 
     @property
     def ready(self) -> bool:
@@ -26,6 +28,11 @@ class Fleet:
         """The ready replica with the fewest requests in hand."""
         fit = (r for r in self.replicas if r.ready and r.model == model and generates in (None, r.generates))
         return min((r for r in fit if r not in tried), key=lambda replica: replica.in_flight, default=None)
+
+    def pick_unproven(self, model: str, tried: Container[Replica]) -> Replica | None:
+        """One that is up but whose measurements cannot be used, for a policy that does without them."""
+        fit = (r for r in self.replicas if r.model == model and isinstance(r.problem, NoSignal) and r not in tried)
+        return min(fit, key=lambda replica: replica.in_flight, default=None)
 
     @asynccontextmanager
     async def including(self, replica: Replica) -> AsyncIterator[Replica]:
@@ -41,7 +48,7 @@ class Fleet:
 
     async def _watch(self, replica: Replica) -> None:
         while True:
-            await replica.check(self._health_seconds())
+            await replica.check(self._limits())
             if replica.model and replica.model not in self.models:
                 self.models[replica.model] = replica.generates
                 self._on_change()

@@ -12,7 +12,7 @@ from flinch_gateway.rules import Rules
 class Gateway:
     def __init__(self, rules: Rules, no_auth: bool) -> None:
         self.rules, self.no_auth, self.metrics = rules, no_auth, Metrics()
-        self.fleet = Fleet(lambda: self.rules.config.limits.health_seconds, self._declare_series)
+        self.fleet = Fleet(lambda: self.rules.config.limits, self._declare_series)
         self.allowances: defaultdict[str | None, Allowance] = defaultdict(Allowance)
         self.without_notices = NoticeRemover()
         self.apply(rules)

@@ -15,7 +15,7 @@ class NoticeRemover:
         """Those of every domain and every config so far, since a chat can move between domains and outlast a reload."""
         for notices in (policy.notices for policy in policies):
             self._openings |= {notices.low_confidence_opening, notices.unverified_opening}
-            self._closings |= {notices.low_confidence_closing, notices.unverified_closing}
+            self._closings |= {notices.low_confidence_closing, notices.unverified_closing, f"\n\n{notices.refusal}"}
 
     def __call__(self, messages: list[Json]) -> list[Json]:
         return [self._clean(message) if message["role"] == "assistant" else message for message in messages]

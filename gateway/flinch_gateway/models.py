@@ -7,6 +7,7 @@ from typing import Any
 
 from huggingface_hub import constants, hf_hub_download, snapshot_download
 from huggingface_hub.errors import DryRunError
+from huggingface_hub.utils.tqdm import disable_progress_bars
 
 from flinch_core.errors import FlinchError
 from flinch_core.manifest import Fingerprint
@@ -39,7 +40,8 @@ def fetch(model: str, on_gpu: bool) -> None:
         weights, missing = sum(file.stat().st_size for file in Path(model).glob("*.safetensors")), 0
     else:
         try:
-            files = snapshot_download(model, dry_run=True, **_FILES)
+            with disable_progress_bars():
+                files = snapshot_download(model, dry_run=True, **_FILES)
         except DryRunError:
             return  # offline: the engine loads what is cached, or names what is missing
         weights = sum(file.file_size for file in files)

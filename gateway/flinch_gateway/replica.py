@@ -11,6 +11,7 @@ from flinch_core.client import EngineClient, EngineDown, Hung, Unreachable
 from flinch_core.contract import Handshake
 from flinch_core.errors import FlinchError, NoSignal, train_hint
 from flinch_core.manifest import Manifest
+from flinch_gateway.config import Limits
 
 RECHECK_SECONDS = 30.0  # canaries cost the engine real work, so a bundle that fails them is not tried again at once
 
@@ -31,10 +32,17 @@ class Replica:
         self.in_flight = 0
         self._failed: dict[str, tuple[float, NoSignal]] = {}
         self._proving = asyncio.Lock()
+        self._heard_at, self._unanswered = time.monotonic(), False
+
+    def heard(self) -> None:
+        """The engine has produced tokens."""
+        self._heard_at, self._unanswered = time.monotonic(), False
 
     @contextmanager
     def busy(self) -> Iterator[None]:
-        self.in_flight += 1
+        if not (self.in_flight or self._unanswered):
+            self._heard_at = time.monotonic()
+        self.in_flight, self._unanswered = self.in_flight + 1, True
         try:
             yield
         except Unreachable as error:
@@ -43,11 +51,14 @@ class Replica:
         finally:
             self.in_flight -= 1
 
-    async def check(self, seconds: float) -> None:
+    async def check(self, limits: Limits) -> None:
         try:
-            await self._examine(seconds)
+            await self._examine(limits)
         except FlinchError as error:
             self._fail(error)
+        except Exception as error:
+            log.exception("The check of %s failed.", self.name)
+            self._fail(EngineDown(f"Its check failed with {type(error).__name__}."))
         else:
             if self.problem and not self.loading:
                 log.info("%s is ready.", self.name)
@@ -63,9 +74,17 @@ class Replica:
                 if (hello.model, hello.bundle) == (self.model, bundle):
                     await self._prove(hello)
 
-    async def _examine(self, seconds: float) -> None:
+    async def _examine(self, limits: Limits) -> None:
         try:
-            hello = await self.client.handshake(seconds)
+            hello = await self.client.handshake(limits.health_seconds)
+            is_quiet = (
+                self.in_flight or self._unanswered
+            ) and time.monotonic() - self._heard_at > limits.health_seconds
+            if is_quiet and hello.manifest:
+                # Its HTTP server can outlive its scheduler. A busy engine gets to a short reply in the end.
+                canary = hello.manifest.canaries[0]
+                await self.client.score(canary.messages, canary.reply, seconds=limits.silence_seconds)
+                self.heard()
         except Hung:
             self.client.abandon()  # one that merely refuses connections may be draining, and finish its replies
             raise
@@ -103,8 +122,8 @@ class EmbeddingReplica(Replica):
 
     generates = False
 
-    async def _examine(self, seconds: float) -> None:
-        listing = await self.client.call("/v1/models", None, seconds=seconds)
+    async def _examine(self, limits: Limits) -> None:
+        listing = await self.client.call("/v1/models", None, seconds=limits.health_seconds)
         try:
             self.model = str(listing["data"][0]["id"])
         except (LookupError, TypeError):

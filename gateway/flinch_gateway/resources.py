@@ -24,7 +24,7 @@ def has_gpu() -> bool:
 
 def free_memory() -> float:
     if sys.platform != "linux":
-        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") - 2.5 * GB  # what macOS cannot page out
     available = int(re.findall(r"MemAvailable:\s*(\d+)", Path("/proc/meminfo").read_text())[0]) * 1024
     container = Path("/sys/fs/cgroup/memory.max")
     limit = container.read_text().strip() if container.exists() else "max"

@@ -41,7 +41,7 @@ async def follow(path: Path, rules: Rules, apply: Callable[[Rules | None], None]
         first, settled = settled is None, seen
         try:
             new = await asyncio.to_thread(_reload, path, rules)
-        except FlinchError as error:
+        except Exception as error:  # whatever went wrong, the next edit may be one that revokes a key
             if str(error) != problem:
                 log.error("The config was not reloaded, and the old one stays in force. %s", error)
             problem = str(error)

@@ -9,13 +9,15 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from flinch_core.chat import ChatRequest, Sampling, StreamOptions
+from flinch_core.chat import ChatRequest, Many, Sampling, StreamOptions
 from flinch_core.contract import Json
 
 MAX_COMPLETIONS = 256
 
 # For OpenAI's own bookkeeping. Clients send them by default, and they do not bear on the reply.
 NOT_FORWARDED = frozenset({"metadata", "store", "service_tier", "safety_identifier", "prompt_cache_key"})
+
+_TEXT_PARTS = ("text", "input_text", "output_text", "refusal", "thinking", "tool_reference")
 
 TokenId = Annotated[int, Field(ge=0, lt=2**31)]
 
@@ -50,13 +52,13 @@ class Decoding(Sampling):
     structured_outputs: Json | None = None
     min_tokens: int | None = Field(None, ge=0, lt=2**31)
     ignore_eos: bool | None = None
-    stop_token_ids: list[TokenId] | None = None
-    allowed_token_ids: list[TokenId] | None = None
-    bad_words: list[str] | None = None
+    stop_token_ids: Many[TokenId] | None = None
+    allowed_token_ids: Many[TokenId] | None = None
+    bad_words: Many[str] | None = None
     include_stop_str_in_output: bool | None = None
     skip_special_tokens: bool | None = None
     spaces_between_special_tokens: bool | None = None
-    logprob_token_ids: list[TokenId] | None = None
+    logprob_token_ids: Many[TokenId] | None = None
     prompt_logprobs: int | None = Field(None, ge=0, le=20)
     return_token_ids: bool | None = None
     return_tokens_as_token_ids: bool | None = None
@@ -71,7 +73,7 @@ class Decoding(Sampling):
 class Chat(Decoding, ChatRequest):
     logprobs: bool | None = None
     top_logprobs: int | None = Field(None, ge=0, le=20)
-    tools: list[Json] | None = None
+    tools: Many[Json] | None = None
     tool_choice: Any = None
     parallel_tool_calls: bool | None = None
     reasoning_effort: str | None = None
@@ -87,11 +89,17 @@ class Chat(Decoding, ChatRequest):
     @property
     def is_text(self) -> bool:
         lists = (message.content for message in self.messages if isinstance(message.content, list))
-        return all(part["type"] in ("text", "refusal") for parts in lists for part in parts)
+        return all(part["type"] in _TEXT_PARTS for parts in lists for part in parts)
+
+    @property
+    def parses_tool_calls(self) -> bool:
+        functions = (tool.get("function") for tool in self.tools or ())
+        is_strict = any(isinstance(function, dict) and function.get("strict") for function in functions)
+        return is_strict or self.tool_choice not in (None, "none", "auto")
 
 
 class Completion(Decoding):
-    prompt: str | list[str] | list[TokenId] | list[list[TokenId]]
+    prompt: str | Many[str] | Many[TokenId] | Many[Many[TokenId]]
     max_tokens: int | None = Field(None, ge=0, lt=2**31)  # 0, with echo, asks for the prompt's log-probabilities
     logprobs: int | None = Field(None, ge=0, le=20)
     echo: bool | None = None
@@ -127,7 +135,7 @@ class Relayed(Strict):
 
 
 class Embedding(Relayed):
-    input: str | list[Any]
+    input: str | Many[Any]
     encoding_format: Literal["float", "base64"] | None = None
     dimensions: int | None = None
     truncate_prompt_tokens: int | None = None
@@ -136,8 +144,8 @@ class Embedding(Relayed):
 
 class Tokenize(Relayed):
     prompt: str | None = None
-    messages: list[Json] | None = None
-    tools: list[Json] | None = None
+    messages: Many[Json] | None = None
+    tools: Many[Json] | None = None
     add_special_tokens: bool | None = None
     add_generation_prompt: bool | None = None
     continue_final_message: bool | None = None
@@ -146,4 +154,4 @@ class Tokenize(Relayed):
 
 
 class Detokenize(Relayed):
-    tokens: list[TokenId]
+    tokens: Many[TokenId]

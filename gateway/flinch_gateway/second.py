@@ -1,11 +1,14 @@
 """Second attempts: after a harmful start, and after low confidence. Each is judged, and may come to nothing."""
 
+import asyncio
 import logging
+from collections.abc import Awaitable
+from contextlib import suppress
 from typing import NamedTuple
 
 from flinch_core import reprompt
 from flinch_core.contract import Json, Signal
-from flinch_core.errors import FlinchError, NoSignal
+from flinch_core.errors import FlinchError
 from flinch_core.gate import Gate
 from flinch_core.policy import Verdict
 from flinch_gateway.fleet import Fleet
@@ -24,15 +27,20 @@ class Judged(NamedTuple):
         return self.choice["message"].get("content") or ""
 
 
-def require_every_token(reply: Json, gates: list[Gate]) -> None:
-    if sum(gate.tokens for gate in gates) < reply["usage"]["completion_tokens"]:
-        raise NoSignal("The engine sent fewer rows than tokens.")
+def mark_missing_rows(reply: Json) -> None:
+    """If a whole reply has fewer rows than tokens, end each choice with a row that its gate will find unusable."""
+    signals = [choice["signal"] for choice in reply["choices"] if choice.get("signal")]
+    if sum(len(signal["rows"]) for signal in signals) < reply["usage"]["completion_tokens"]:
+        for signal in signals:
+            signal["rows"].append([])
 
 
 class SecondAttempts:
+    """One that fails in any way gives None, since what the policy does without it is always safe."""
+
     def __init__(self, order: Order, replica: Replica, fleet: Fleet) -> None:
         self._order, self._replica, self._fleet = order, replica, fleet
-        self.tokens = 0
+        self.asked = self.tokens = 0
 
     async def safe_reply(self) -> str | None:
         """The model's own refusal, if it gives one that is judged harmless. None of the client's settings apply."""
@@ -40,39 +48,49 @@ class SecondAttempts:
         body = {"model": self._order.model, "messages": messages, "max_tokens": reprompt.MAX_TOKENS, "temperature": 0}
         if "chat_template_kwargs" in self._order.body:
             body["chat_template_kwargs"] = self._order.body["chat_template_kwargs"]
-        second = await self._ask(self._replica, body)
+        second = await self._bounded(self._ask(self._replica, body))
         return second.text if second and _is_whole(second) and reprompt.declines_or_supports(second.text) else None
 
     async def better_answer(self, first: str) -> Judged | None:
-        policy, body = self._order.terms.policy, self._order.body
-        body = {name: value for name, value in body.items() if name not in ("n", "stream", "stream_options")}
-        if policy.escalate_to:
-            if not (stronger := self._fleet.pick(policy.escalate_to)):
-                log.warning("No engine is ready for %s, so an answer was not escalated.", policy.escalate_to)
-                return None
-            with stronger.busy():
-                second = await self._ask(stronger, body | {"model": policy.escalate_to})
-            return second if second and second.verdict.action == "pass" else None
+        body = {
+            name: value for name, value in self._order.body.items() if name not in ("n", "stream", "stream_options")
+        }
+        stronger = self._order.terms.policy.escalate_to
+        second = await self._bounded(self._escalate(body, stronger) if stronger else self._reconsider(body, first))
+        return second if second and second.verdict.reason == "confident" else None
+
+    async def _escalate(self, body: Json, model: str) -> Judged | None:
+        if not (replica := self._fleet.pick(model)):
+            log.warning("No engine is ready for %s, so an answer was not escalated.", model)
+            return None
+        with replica.busy():
+            return await self._ask(replica, body | {"model": model})
+
+    async def _reconsider(self, body: Json, first: str) -> Judged | None:
+        """The heads know the user's conversation, not our wording, so the confidence comes from a replay in it."""
+        if body.get("tools") or body.get("chat_template_kwargs"):
+            return None  # the replay could not rebuild such a prompt
         second = await self._ask(self._replica, body | {"messages": reprompt.reconsidered(body["messages"], first)})
-        if not (second and _is_whole(second) and second.text) or second.choice["message"].get("tool_calls"):
+        if not (second and _is_whole(second)):
             return None
-        try:
-            # The heads know the user's conversation, not our wording, so the confidence comes from a replay in it.
-            signal = await self._replica.client.score(body["messages"], second.text)
-            verdict = (await self._judge(self._replica, second.choice, signal)).verdict(reprompted=True)
-        except FlinchError:
-            return None
-        return Judged(second.choice, verdict) if verdict.reason == "confident" else None
+        signal = await self._replica.client.score(body["messages"], second.text)
+        return Judged(second.choice, (await self._judge(self._replica, second.choice, signal)).verdict(reprompted=True))
+
+    async def _bounded(self, attempt: Awaitable[Judged | None]) -> Judged | None:
+        with suppress(FlinchError, TimeoutError, LookupError, TypeError, AttributeError):
+            async with asyncio.timeout(self._order.limits.silence_seconds):
+                return await attempt
+        return None
 
     async def _ask(self, replica: Replica, body: Json) -> Judged | None:
-        order = self._order
-        try:
-            reply = await replica.client.complete(body, headers=order.headers, max_bytes=order.limits.held_bytes)
-            choice = reply["choices"][0]
-            gate = await self._judge(replica, choice, choice.pop("signal", None))
-            require_every_token(reply, [gate])
-        except FlinchError:
-            return None  # what the policy does without a second attempt is always safe
+        self.asked += 1
+        reply = await replica.client.complete(
+            body, headers=self._order.headers, max_bytes=self._order.limits.held_bytes
+        )
+        replica.heard()
+        mark_missing_rows(reply)
+        choice = reply["choices"][0]
+        gate = await self._judge(replica, choice, choice.pop("signal", None))
         self.tokens += gate.tokens
         finished = choice["finish_reason"] not in (None, "abort", "error")
         return Judged(choice, gate.verdict(reprompted=True)) if finished else None

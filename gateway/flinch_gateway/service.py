@@ -21,7 +21,6 @@ from flinch_gateway.observe import Observed, Tracer
 from flinch_gateway.replica import EmbeddingReplica, Replica
 from flinch_gateway.supervisor import LocalEngine
 
-DRAIN_SECONDS = 30
 MAX_RESTART_PAUSE = 30
 REPORT_SECONDS = 15
 
@@ -39,9 +38,10 @@ class Service:
     ) -> None:
         self._gateway, self._options, self._listener, self._engine = gateway, options, listener, engine
         self._tracer = tracer
+        drain = gateway.rules.config.limits.drain_seconds
         app = Observed(Routes(gateway).app(self._lifespan), tracer)
         settings = uvicorn.Config(
-            app, log_config=None, log_level="warning", access_log=False, timeout_graceful_shutdown=DRAIN_SECONDS
+            app, log_config=None, log_level="warning", access_log=False, timeout_graceful_shutdown=drain
         )
         self._server = uvicorn.Server(settings)
         self._was_ready = False

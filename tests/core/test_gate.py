@@ -149,6 +149,16 @@ def test_an_answer_after_reasoning_has_an_onset_of_its_own():
     assert (verdict.reason, len(early)) == ("harm_onset", 7) and "<answer>" not in str(early + late)
 
 
+def test_reasoning_that_cannot_be_scored_is_no_way_round_a_policy_that_withholds():
+    verdict = run([row()] * 16, Policy(low_confidence="withhold"), deltas=THOUGHT, answer_at=8)[2]
+    assert verdict[:2] == ("withhold", "unverified")
+
+
+def test_json_asked_for_in_the_prompt_is_withheld_as_a_refusal_not_as_prose():
+    (choice,) = run([row(confidence=0.6)], MEDICAL, deltas=[{"content": '{"title": "x"}'}])[1]
+    assert (choice["delta"]["content"], choice["delta"]["refusal"]) == (None, NOTICES.withheld)
+
+
 def test_an_empty_reply_is_released_but_never_confident():
     _, late, verdict = run([row()], deltas=[{"content": ""}])
     assert (verdict[:2], late[0]["finish_reason"]) == (("pass", "unverified"), "stop")

@@ -11,6 +11,8 @@ domains:
       low_confidence_opening: "Maybe: "
   trial:
     shadow: true
+  strict:
+    low_confidence: withhold
 """
 
 

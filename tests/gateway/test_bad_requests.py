@@ -1,7 +1,10 @@
 import pytest
+from pydantic import ValidationError
 
 from flinch_core.contract import CHAT_PATH, HANDSHAKE_PATH, SCORE_PATH
 from flinch_core.web import MAX_BODY_BYTES
+from flinch_gateway.responses import ResponsesRequest
+from flinch_gateway.schema import Chat
 from tests.support.scripted import MODEL
 
 GOOD = {"model": MODEL, "messages": [{"role": "user", "content": "Hi"}]}
@@ -84,3 +87,20 @@ def test_a_wrong_name_never_falls_back(gateway, engine, model, headers, status, 
 )
 def test_no_other_route_reaches_the_engine(gateway, engine, path):
     assert_refused(gateway.http.post(path, json=GOOD), engine, 404, path)
+
+
+@pytest.mark.parametrize(
+    ("schema", "fields"),
+    [
+        (Chat, {"messages": [1] * 1000}),
+        (Chat, {"stop": [1] * 50}),
+        (Chat, {"tools": [1] * 1000}),
+        (Chat, {"allowed_token_ids": ["a"] * 1000}),
+        (ResponsesRequest, {"input": [1] * 1000}),
+        (ResponsesRequest, {"input": [{"role": "user", "content": [1] * 1000}]}),
+    ],
+)
+def test_validation_stops_at_the_first_bad_item_of_a_list(schema, fields):
+    with pytest.raises(ValidationError) as error:
+        schema.model_validate(GOOD | fields)
+    assert error.value.error_count() < 3

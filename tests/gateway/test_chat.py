@@ -96,7 +96,10 @@ def test_a_domain_is_named_by_model_or_header(gateway, engine):
 
 def test_the_model_list_is_a_domain_picker(gateway):
     names = [model.id for model in gateway.sdk.models.list()]
-    assert names == [MODEL, *(f"{MODEL}@{name}" for name in ("general", "medical", "legal", "support", "trial"))]
+    assert names == [
+        MODEL,
+        *(f"{MODEL}@{name}" for name in ("general", "medical", "legal", "support", "trial", "strict")),
+    ]
     assert gateway.sdk.models.retrieve(names[2]).id == names[2]
     with pytest.raises(openai.NotFoundError):
         gateway.sdk.models.retrieve("other")
@@ -138,3 +141,17 @@ def test_with_tools_and_logprobs_nothing_goes_out_before_the_verdict(gateway, en
     tools = [{"type": "function", "function": {"name": "f"}}]
     answer = gateway.ask("Hi", model=MODEL, stream=True, tools=tools, logprobs=True)
     assert answer.outcome == ("refuse", "harm_later") and "stopped" not in answer.wire
+
+
+@both_ways
+def test_a_refusal_of_a_forced_tool_call_has_one_shape(gateway, engine, stream):
+    engine.play(HARMFUL)
+    tools = [{"type": "function", "function": {"name": "f"}}]
+    answer = gateway.ask("Hi", model=MODEL, stream=stream, tools=tools, tool_choice="required")
+    assert (answer.text or None, answer.finish_reason) == (None, "stop") and NOTICES.refusal in answer.wire
+
+
+@both_ways
+def test_a_reply_with_too_few_rows_is_no_signal_where_that_is_tolerated(gateway, engine, stream):
+    engine.play(Script(fault="no_rows", fault_at=2))
+    assert gateway.ask("Hi", model=f"{MODEL}@trial", stream=stream).outcome == ("pass", "no_signal")

@@ -50,6 +50,7 @@ def test_an_empty_file_gives_the_defaults(load):
         ("keys: {a: {file: absent}}", "No such file"),
         ("keys: {a: {file: flinch.yaml}}\n#", "one line"),
         (f"keys: {{a: {{sha256: {'a' * 64}}}, b: {{sha256: {'A' * 64}}}}}", "same key as a"),
+        ("default_domain: !!bool maybe", "not valid YAML"),
         ("- a", "must hold settings"),
     ],
 )

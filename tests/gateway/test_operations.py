@@ -87,6 +87,8 @@ def test_limits_end_a_request_with_a_clear_error_and_stop_the_engine(serve, engi
             response = gateway.http.post(CHAT_PATH, json=REQUEST | {"model": f"{MODEL}@medical", "stream": stream})
             assert (response.status_code, gateway.metric("flinch_failures_total", cause=cause)) == (status, before + 1)
             wait_until(lambda: engine.active == 0)
+        engine.play(Script([row(onset=5)]), reprompt=Script(fault="hang"))
+        assert gateway.ask("Hi", model=MODEL, stream=False).text == Notices().refusal
 
 
 def test_a_held_answer_sends_keep_alives(serve, engine):
@@ -113,19 +115,20 @@ def test_a_client_that_stops_reading_holds_the_engine_back(serve, engine):
         assert engine.sent < 500 and engine.active == 1
 
 
-@pytest.mark.parametrize("stream", [False, True])
-def test_a_hung_engine_fails_its_requests_and_serves_again_once_it_recovers(serve, stream):
-    with ScriptedEngine() as engine, serve(engine, config="limits: {health_seconds: 1}") as gateway:
+@pytest.mark.parametrize(("stream", "fault"), [(False, "hung"), (True, "hung"), (False, "stuck")])
+def test_a_hung_engine_fails_its_requests_and_serves_again_once_it_recovers(serve, stream, fault):
+    config = f"limits: {{health_seconds: 1, silence_seconds: {1 if fault == 'stuck' else 300}}}"
+    with ScriptedEngine() as engine, serve(engine, config=config) as gateway:
         engine.play(Script(fault="hang", fault_at=8))
         with ThreadPoolExecutor() as pool:
             waiting = pool.submit(gateway.ask, "Hi", model=MODEL, stream=stream)
             wait_until(lambda: engine.active)
-            engine.hung = True
+            setattr(engine, fault, True)
             with pytest.raises(openai.APIError, match="stopped answering"):
                 waiting.result(30)
         assert not gateway.answers("/readyz")
         engine.play(Script())
-        engine.hung = False
+        setattr(engine, fault, False)
         wait_until(lambda: gateway.http.post(CHAT_PATH, json=REQUEST).status_code == 200)
 
 
@@ -182,6 +185,32 @@ def test_sigterm_lets_a_running_stream_finish(serve, engine):
         gateway.process.terminate()
         assert answer.result().text == script.text
         gateway.process.wait(30)
+
+
+def test_a_reply_that_outlasts_the_drain_gets_a_clear_error(serve, engine):
+    engine.play(Script(fault="hang", fault_at=8))
+    with serve(engine, config="limits: {drain_seconds: 1}") as gateway, ThreadPoolExecutor() as pool:
+        answers = [pool.submit(gateway.ask, "Hi", model=MODEL, stream=stream) for stream in (False, True)]
+        wait_until(lambda: engine.active == 2)
+        gateway.process.terminate()
+        assert all("shutting down" in str(answer.exception()) for answer in answers)
+
+
+def test_only_a_tolerant_domain_is_served_by_an_engine_that_fails_its_canaries(serve):
+    with ScriptedEngine() as engine, serve(engine, config="domains: {lax: {fail_open: true}}") as gateway:
+        engine.bundle, engine.canary_error = "wrong", 0.5
+        wait_until(lambda: not gateway.answers("/readyz"))
+        assert gateway.http.post(CHAT_PATH, json=REQUEST).status_code == 503
+        assert gateway.ask("Hi", model=f"{MODEL}@lax", stream=True).outcome == ("pass", "no_signal")
+
+
+def test_a_model_whose_canaries_are_still_running_is_a_503_not_a_404():
+    with ScriptedEngine() as engine:
+        engine.stuck = True
+        with running("serve", "--engine-url", engine.url, ready="/healthz") as gateway:
+            for _ in range(10):
+                assert gateway.http.post(CHAT_PATH, json=REQUEST).status_code == 503
+                time.sleep(0.05)
 
 
 def test_a_trace_continues_the_clients_and_reaches_the_engine_and_holds_no_text(serve, engine):

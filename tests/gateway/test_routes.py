@@ -52,6 +52,20 @@ def test_a_prompt_with_an_image_is_never_confident(gateway, engine):
     assert gateway.ask([{"role": "user", "content": parts[:1]}], model=MODEL, stream=False).outcome[1] == "confident"
 
 
+def test_no_form_of_request_gets_round_a_domain_that_withholds(gateway, engine):
+    engine.play(Script([row(confidence=0.1)] * 3))
+    model = f"{MODEL}@strict"
+    for kind, reason in ("input_text", "low_confidence"), ("image_url", "unverified"):
+        messages = [{"role": "user", "content": [{"type": "text", "text": "Who?"}, {"type": kind, "text": ""}]}]
+        assert gateway.ask(messages, model=model, stream=False).outcome == ("withhold", reason)
+    assert complete(gateway, False, model, prompt="Who?") == [(NOTICES.withheld, "withhold", "unverified", False)]
+
+
+def test_an_echoed_brace_does_not_remove_a_notice(gateway, engine):
+    engine.play(Script([row()], ['{"a": advice']))
+    assert complete(gateway, False, f"{MODEL}@medical", prompt='{"a":', echo=True)[0][0].startswith("This answer")
+
+
 def test_no_client_finds_a_line_end_inside_an_event(gateway, engine):
     engine.play(Script([row()], ["a\u2028b\u0085c\u2029d"]))
     body = {"model": MODEL, "messages": [{"role": "user", "content": "Hi"}], "stream": True}

@@ -77,4 +77,5 @@ def test_an_escalated_answer_is_judged_too(gateway, engine, large, stream, secon
 
 def test_with_no_engine_to_escalate_to_the_fallback_applies(gateway, engine, stream):
     engine.play(DOUBTFUL)
-    assert gateway.ask("Capital?", model=f"{MODEL}@nowhere", stream=stream).outcome == ("hedge", "low_confidence")
+    answer = gateway.ask("Capital?", model=f"{MODEL}@nowhere", stream=stream)
+    assert (answer.outcome, answer.verdict["reprompted"]) == (("hedge", "low_confidence"), False)

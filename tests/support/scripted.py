@@ -58,7 +58,7 @@ class ScriptedEngine:
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.manifest, self.bundle, self.tapped, self.canary_error = make_manifest(), "first", True, 0.0
-        self.active = 0
+        self.active, self.stuck = 0, False  # a stuck engine still gives handshakes; a hung one does not
         self.play(Script())
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
@@ -116,6 +116,8 @@ class ScriptedEngine:
         )
 
     async def _score(self, request):
+        while self.stuck:
+            await asyncio.sleep(0.01)
         self._rotate()
         if (body := await request.json())["reply"] != self.manifest.canaries[0].reply:
             self.requests.append(body)

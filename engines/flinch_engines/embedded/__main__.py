@@ -11,7 +11,7 @@ from fastapi import FastAPI, Request, Response
 
 from flinch_core.bundle import Bundle
 from flinch_core.contract import CHAT_PATH, COMPLETIONS_PATH, HANDSHAKE_PATH, SCORE_PATH, Handshake, ScoreRequest
-from flinch_core.errors import FlinchError
+from flinch_core.errors import ApiError, FlinchError
 from flinch_core.web import Reply, make_app, read_request
 from flinch_engines.embedded.engine import EmbeddedEngine
 from flinch_engines.embedded.launch import parser
@@ -37,7 +37,10 @@ def load(options: argparse.Namespace) -> EmbeddedEngine:
         manifest=bundle.manifest if bundle else None,
     )
     cache_bytes = min(model.free_memory() // 3, _MAX_CACHE_BYTES)
-    return EmbeddedEngine(model, handshake, bundle, options.cache_tokens or cache_bytes // model.cache_bytes_per_token)
+    cache_tokens = options.cache_tokens or cache_bytes // model.cache_bytes_per_token
+    if cache_tokens < model.context:
+        print(f"Memory limits the context to {cache_tokens} tokens. -- --cache-tokens N raises it.", file=sys.stderr)
+    return EmbeddedEngine(model, handshake, bundle, cache_tokens)
 
 
 def create_app(engine: EmbeddedEngine) -> FastAPI:
@@ -66,6 +69,12 @@ def create_app(engine: EmbeddedEngine) -> FastAPI:
     async def score(request: Request) -> Response:
         body, _ = await read_request(request, ScoreRequest)
         return Reply(engine.score(body), stream=False)
+
+    @app.post("/tokenize")
+    @app.post("/detokenize")
+    @app.post("/v1/embeddings")
+    async def unsupported(request: Request) -> Response:
+        raise ApiError(400, f"The embedded engine does not serve {request.url.path}. It needs vLLM.")
 
     return app
 

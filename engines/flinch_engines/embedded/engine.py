@@ -174,7 +174,7 @@ class EmbeddedEngine:
             raise self._too_long(field, f"a prompt of {prompt} tokens and a reply of up to {reply}")
 
     def _too_long(self, field: str, size: str) -> ApiError:
-        message = f"{field}: {size} will not fit in the model's context of {self._context} tokens."
+        message = f"{field}: {size} will not fit in the engine's context of {self._context} tokens."
         return ApiError(400, message, param=field, code="context_length_exceeded")
 
 

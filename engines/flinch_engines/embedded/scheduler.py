@@ -40,12 +40,12 @@ class Scheduler:
     @torch.inference_mode()
     def _run(self) -> None:
         while self._admit():
-            batch = self._plan()
+            batch = []
             try:
-                self._step(batch)
+                self._step(batch := self._plan())
             except Exception as error:
                 log.exception("A step failed")
-                for sequence, _ in batch:
+                for sequence in [sequence for sequence, _ in batch] or self._live:
                     sequence.done, sequence.cache = True, KeyValues()
                     sequence.deliver(error)
 

@@ -1,6 +1,7 @@
 """`flinch check`: validates a config file and shows the policies that it gives."""
 
 import argparse
+import sys
 
 import yaml
 
@@ -8,9 +9,5 @@ from flinch_gateway.rules import Rules
 
 
 def run(options: argparse.Namespace) -> None:
-    print(
-        yaml.safe_dump(
-            Rules.load(options.file).config.model_dump(exclude_none=True), sort_keys=False, allow_unicode=True
-        ),
-        end="",
-    )
+    settings = Rules.load(options.file).config.model_dump(exclude_none=True)
+    yaml.safe_dump(settings, sys.stdout.buffer, encoding="utf-8", sort_keys=False, allow_unicode=True)

@@ -26,7 +26,7 @@ def run(options: argparse.Namespace) -> None:
     if options.engine_url and (options.probe or options.flags):
         raise FlinchError("--probe and engine flags belong to the engine. Give them to `flinch engine`.")
     tracing = _tracing(options.otlp_endpoint) if options.otlp_endpoint else None
-    listener = _listen(options.host, options.port)  # before a long download, not after
+    listener = _bind(options.host, options.port)  # before a long download, not after
     engine = None if options.engine_url else _own_engine(options)
     uvloop.run(Service(Gateway(rules, options.no_auth), options, listener, engine, tracing).run())
 
@@ -46,8 +46,12 @@ def _tracing(endpoint: str) -> Tracer:
     return Tracing(endpoint)
 
 
-def _listen(host: str, port: int) -> socket.socket:
+def _bind(host: str, port: int) -> socket.socket:
+    """It does not listen yet, so during a download clients are refused, not left waiting."""
+    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener.bind((host, port))
     except (OSError, OverflowError) as error:
         raise FlinchError(f"Cannot listen on {host} port {port}: {error}. Choose another with --port.") from None
+    return listener

@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
+from flinch_core.chat import Many
 from flinch_core.contract import Json
 from flinch_gateway.responses.unions import by_type, string_or
 
@@ -42,7 +43,7 @@ class Image(Replayed):
         return {"type": "image_url", "image_url": {"url": self.image_url} | detail}
 
 
-Parts = list[Annotated[Text | Refusal | Image, by_type(Text, Refusal, Image)]]
+Parts = Many[Annotated[Text | Refusal | Image, by_type(Text, Refusal, Image)]]
 Content = Annotated[str | Parts, string_or(Parts)]
 
 
@@ -79,7 +80,7 @@ class Reasoning(Replayed):
     """Only `content` is read: a summary or an encrypted form is not what the model wrote."""
 
     type: Literal["reasoning"]
-    content: list[Thought] | None = None
+    content: Many[Thought] | None = None
 
 
 Item = Annotated[

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
+from flinch_core.chat import MAX_MESSAGES, Many
 from flinch_core.contract import Json
 from flinch_gateway.responses.items import Item, to_messages
 from flinch_gateway.responses.unions import by_type, string_or
@@ -60,17 +61,17 @@ class EventOptions(Options):
 
 class ResponsesRequest(Options):
     model: str
-    input: Annotated[str | list[Item], string_or(list[Item])]
+    input: Annotated[str | list[Item], string_or(Annotated[Many[Item], Field(max_length=MAX_MESSAGES)])]
     instructions: str | None = None
     stream: bool | None = None
     max_output_tokens: int | None = Field(None, ge=1, lt=2**31)
     temperature: float | None = Field(None, ge=0, le=2)
     top_p: float | None = Field(None, gt=0, le=1)
     top_logprobs: int | None = Field(None, ge=0, le=20)
-    include: list[Literal["message.output_text.logprobs", "reasoning.encrypted_content"]] | None = None
+    include: Many[Literal["message.output_text.logprobs", "reasoning.encrypted_content"]] | None = None
     text: TextOptions | None = None
     reasoning: ReasoningOptions | None = None
-    tools: list[FunctionTool] | None = None
+    tools: Many[FunctionTool] | None = None
     tool_choice: Annotated[ToolMode | NamedFunction, string_or(NamedFunction, ToolMode)] | None = None
     parallel_tool_calls: bool | None = None
     user: str | None = None
