@@ -11,13 +11,21 @@ T = TypeVar("T")
 Many = Annotated[list[T], Field(fail_fast=True)]  # pydantic would otherwise describe each of a million bad items
 
 
+class Part(BaseModel):
+    """For the published schema. Parts are checked by hand, so that an error names the field and not a union."""
+
+    model_config = ConfigDict(extra="allow")
+
+    type: str
+
+
 class Message(BaseModel):
     model_config = ConfigDict(extra="allow", strict=True)
 
     role: Literal["system", "developer", "user", "assistant", "tool", "function"]
     content: Any = None
 
-    @field_validator("content", mode="before", json_schema_input_type=str | list[dict[str, Any]] | None)
+    @field_validator("content", mode="before", json_schema_input_type=str | list[Part] | None)
     @classmethod
     def _is_text_or_parts(cls, content: Any) -> Any:
         if isinstance(content, list):

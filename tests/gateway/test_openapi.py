@@ -24,7 +24,8 @@ def narrowed(document):
         document["properties"]["model"] = {"enum": [MODEL]}
     if {"role", "content"} <= document.get("properties", {}).keys():
         document["required"] = ["role", "content"]
-        document["properties"]["content"].setdefault("anyOf", [{"type": "string"}])
+        content = document["properties"]["content"]
+        content["anyOf"] = [member for member in content["anyOf"] if member != {"type": "null"}]
     if document.get("name") == "X-Flinch-Domain":
         document["schema"] = {"enum": ["general", "medical"]}
     return document
