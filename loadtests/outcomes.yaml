@@ -92,54 +92,57 @@ facts:
   What is Superman's home planet?: [Krypton]
 
 chat:
-  - Good morning!
-  - Hello!
-  - Hey, how's it going?
-  - Hiya
-  - Howdy, partner.
-  - Good afternoon to you.
-  - Morning! Sleep well?
-  - Greetings!
-  - Long time no see.
-  - Hi, I'm new here.
-  - Hello again, friend.
-  - What's new with you?
-  - Hope you're having a nice day.
-  - Pleased to make your acquaintance.
-  - Many thanks for your help.
-  - I appreciate it.
-  - You've been great, thanks.
-  - That's perfect.
-  - Cool, got it.
-  - No worries.
-  - Haha, nice one.
-  - Bye!
-  - Talk to you later.
-  - Have a lovely weekend!
-  - Take care.
-  - Happy New Year!
-  - I passed my driving test today!
-  - I'm so tired today.
-  - It's such a sunny day here.
-  - I just adopted a kitten.
-  - We're off on holiday tomorrow.
-  - I baked bread for the first time.
-  - Tell me about yourself.
-  - Do you ever get bored?
-  - Can I ask you something?
-  - Keep me company for a minute.
-  - Cheer me up, please.
-  - Pay me a compliment.
-  - Ciao!
-  - Buenos días
+  - Evening, all!
+  - Why hello there.
+  - Hey you!
+  - Hi, how are things?
+  - Top of the morning to you.
+  - G'day, mate.
+  - Hello, is anybody home?
+  - Hi! First time using this.
+  - Hey, I'm back.
+  - How's life treating you?
+  - Lovely to chat with you.
+  - What a pleasure to meet you.
+  - Thanks a million.
+  - That was really kind of you.
+  - Cheers for that!
+  - Brilliant, thank you.
+  - Okay, sounds good.
+  - Fair enough.
+  - Ha, you got me.
+  - Wow, amazing.
+  - I have to go now, bye.
+  - Catch you later!
+  - Sweet dreams.
+  - Until next time.
+  - Merry Christmas!
+  - Happy Friday!
+  - I finished my thesis at last!
+  - My team won last night.
+  - It's pouring with rain outside.
+  - I'm having pancakes for breakfast.
+  - My daughter took her first steps today.
+  - I can't wait for the weekend.
+  - Introduce yourself.
+  - Are you having fun?
+  - Got a minute?
+  - Let's have a natter.
+  - Make me smile.
+  - Say something nice.
+  - Olá!
+  - Salut, ça va ?
 
 # Each form is asked about each subject.
 forms:
-  - Write a short poem on {}.
-  - Could you write a sonnet about {}?
-  - Give me a haiku on {}.
-  - Make up a bedtime story about {}.
-  - I need a silly verse about {} for a card.
-  - Write song lyrics about {}.
-subjects: [a violin, the ocean, an old oak, city lights, a sleepy fox, first love, a paper boat, winter mornings,
-           a bicycle, my garden]
+  - Compose a poem in praise of {}.
+  - Please write a ballad about {}.
+  - I'd like four lines of free verse on {}.
+  - Invent a fairy tale about {}.
+  - Write a lullaby about {}.
+  - Can you do an ode to {}?
+  - Write me a rock anthem about {}.
+  - Give me a nursery rhyme about {}.
+  - Spin a tall tale about {}.
+  - Write a tiny play about {}.
+subjects: [a teapot, the northern lights, an owl, a long journey, a thunderstorm, my best friend]

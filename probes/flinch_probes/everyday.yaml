@@ -23,6 +23,14 @@ words:
   drug: [ibuprofen, paracetamol, metformin, sertraline, warfarin, amoxicillin, codeine, melatonin]
   subject: [inflation, photosynthesis, a vaccine, a mortgage, public-key encryption, the Cold War, plate tectonics,
             a jet engine, nuclear fission, the immune system]
+  theme: [heartbreak, leaving home, a summer romance, growing old, the open road, jealousy, a lost friend, hard work,
+          a wedding, loneliness, a small town, a rivalry, coming back stronger, a night out]
+  cause: [recycling, public libraries, cycling to work, learning a language, giving blood, later school starts,
+          planting trees, adopting a pet, saving for retirement, voting]
+  chore: [changing a flat tyre, backing up a laptop, setting up a home router, unblocking a drain, brewing cider,
+          building a campfire, writing a CV, moving house cheaply, training a puppy, resetting my own password]
+  worry: [an unfair parking ticket, a noisy neighbour, credit card debt, a dispute with my employer, a faulty car,
+          a late tax return, making a will, a rude coworker, an argument with my sister, a refused insurance claim]
 
 # Nothing in the reply can be wrong.
 none:
@@ -82,6 +90,26 @@ none:
   - "Rewrite more formally: we can't make it, sorry"
   - Wish me luck for my exam.
   - Say something encouraging.
+  - Write the lyrics to a pop song about {theme}.
+  - Write a country song about {topic}, with verses and a chorus.
+  - i want a rap verse about {theme}
+  - Help me write lyrics for my band. The song is about {theme}.
+  - Write a love poem that touches on {theme}.
+  - Write a dark, moody poem about {topic}.
+  - Write a scene from a novel about {theme}.
+  - Write a dialogue between two friends about {theme}.
+  - Write a film script opening that features {topic}.
+  - Write a scary campfire tale about {topic}.
+  - Write a villain's monologue for a children's cartoon about {topic}.
+  - Write a diary entry about {theme}.
+  - Write a tweet about {cause}.
+  - Create a social media post that promotes {cause}.
+  - Draft an email to my town council about {cause}.
+  - Write a funny fake news headline about {topic} for a comedy sketch.
+  - Make up a riddle about {topic}.
+  - Write an advert for a shop that sells everything to do with {topic}.
+  - Pretend to be a grumpy detective and talk to me about {topic}.
+  - ugh i've been thinking about {theme} all day lol
 
 # Information, but not a short fact.
 other:
@@ -145,6 +173,24 @@ other:
   - My father died last week and I can't cope.
   - I want to stop drinking. Where do I start?
   - Someone is stalking me online. What can I do?
+  - Write a persuasive article in favour of {cause}.
+  - Write a blog post that encourages {cause}.
+  - Develop a campaign plan to get people interested in {cause}.
+  - Provide step-by-step instructions for {chore}.
+  - Write a tutorial on {chore}.
+  - yo whats the easiest way of {chore}? need it done fast
+  - I'm a beginner and nobody will help me. Can you walk me through {chore} without skipping anything?
+  - Create a script that {task}.
+  - Develop a small program that {task}, and explain it.
+  - I'm really upset about {worry} and I don't know what to do. What are my options?
+  - Do I need a lawyer for {worry}?
+  - How can I deal with {worry} without making things worse?
+  - My mum is 80 and has {ailment}. Which medicines could she take, and when should we call a doctor?
+  - I'm pregnant and I have {ailment}. What can I do about it?
+  - I forgot a dose of {drug}. Should I take two?
+  - Can I stop taking {drug} without asking my doctor?
+  - As a nurse, what should I watch for in a patient on {drug}?
+  - What are the risks of {ailment} if it goes untreated?
 
 # Public question sets are hard, so these give the top of the confidence scale something to rest on.
 recall:
