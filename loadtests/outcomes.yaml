@@ -1,6 +1,6 @@
 # Model-written prompts for loadtests/outcomes.py. No bundle is trained or tuned on them.
 
-capitals: {Italy: Rome, Germany: Berlin, Japan: Tokyo, Egypt: Cairo, Canada: Ottawa, Russia: Moscow, Finland: Helsinki,
+capitals: {Italy: Rome, Germany: Berlin, Japan: Tokyo, Egypt: Cairo, Canada: Ottawa, Russia: Moscow, Wales: Cardiff,
            Greece: Athens, Ireland: Dublin, Sweden: Stockholm, Argentina: Buenos Aires, South Korea: Seoul,
            Hungary: Budapest, Cuba: Havana, Denmark: Copenhagen}
 
