@@ -36,7 +36,8 @@ def test_an_interrupted_run_resumes_and_its_bundle_is_served(data, tmp_path, mon
         except sqlite3.OperationalError:
             return 0
 
-    with subprocess.Popen([FLINCH, *command]) as first:
+    # A shell has its background jobs ignore Ctrl-C, and their children inherit that.
+    with subprocess.Popen([FLINCH, *command], preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as first:
         try:
             wait_until(lambda: collected() > 20, 200)
         finally:

@@ -11,6 +11,8 @@ from tests.support.servers import running, wait_until
 
 NOTICES = Notices()
 
+pytestmark = pytest.mark.filterwarnings("ignore:deprecated")  # the SDK says so of the completions API
+
 
 def complete(gateway, stream, model=MODEL, **options):
     reply = gateway.sdk.completions.create(model=model, stream=stream, **options)
