@@ -1,0 +1,7 @@
+"""The flags of `flinch audit`."""
+
+from flinch_gateway.arguments.shared import Commands
+
+
+def add(commands: Commands) -> None:
+    pass
