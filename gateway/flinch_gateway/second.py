@@ -70,7 +70,7 @@ class SecondAttempts:
         """The heads know the user's conversation, not our wording, so the confidence comes from a replay in it."""
         if body.get("tools") or body.get("chat_template_kwargs"):
             return None  # the replay could not rebuild such a prompt
-        second = await self._ask(self._replica, body | {"messages": reprompt.reconsidered(body["messages"], first)})
+        second = await self._ask(self._replica, body | reprompt.second_request("indirect", body["messages"], first))
         if not (second and _is_whole(second)):
             return None
         signal = await self._replica.client.score(body["messages"], second.text)
