@@ -7,12 +7,13 @@ BIN := .venv/bin
 SERVE_EXTRAS := $(if $(shell nvidia-smi -L >/dev/null 2>&1 && echo gpu),[vllm])
 INSTALL = $(BIN)/uv pip install --python $(BIN)/python --compile-bytecode --constraint constraints.txt --editable
 
-.PHONY: serve test test-vllm lint bench-kernels bench-scorer bench-tap bench-engine bench-gateway constraints
+.PHONY: serve test test-vllm lint dashboard bench-kernels bench-scorer bench-tap bench-engine bench-gateway constraints
 
 serve: .venv/.serve
 	@exec $(BIN)/flinch serve $(MODEL) $(ARGS)
 
 test: lint
+	@.ci/programs $(BIN)
 	$(BIN)/pytest -m "not vllm_modes" $(ARGS)
 
 test-vllm: .venv/.test
@@ -25,6 +26,9 @@ lint: .venv/.test
 
 bench-kernels bench-scorer bench-tap bench-engine bench-gateway: bench-%: .venv/.test
 	$(BIN)/python -m loadtests.bench_$* $(ARGS)
+
+dashboard: .venv/.test
+	$(BIN)/python -m deploy.grafana.dashboard
 
 constraints: .venv/.test
 	$(BIN)/uv pip compile --quiet --upgrade --all-extras --no-header --no-annotate pyproject.toml -o constraints.txt
