@@ -1,0 +1,119 @@
+// The form that sets a domain's threshold or target, and every other way of changing it.
+
+import { call, domainPath } from "./api.js";
+import { onDrag, showCurve } from "./curve.js";
+import { $, tell } from "./dom.js";
+import { nearest, showFigures, showWhatIf } from "./figures.js";
+import { refresh, view } from "./view.js";
+import { describe, exact, inPercent, score } from "./words.js";
+
+const form = $("dial"), fields = form.elements;
+
+// The version that an unapplied edit began from. Polling leaves it alone, or Apply would overwrite unseen changes.
+let base = null;
+let isSaving = false;
+
+export function discard() {
+  base = null;
+  tell($("outcome"));
+}
+
+/** The labels that the curve should come from, where the operator is trying others than those in force. */
+export const previewedCalibration = () => (base === null ? null : fields.calibration.value);
+
+function fillForm({ threshold, max_confident_wrong: target, adapt, calibration }, inForce) {
+  fields.mode.value = target == null ? "threshold" : "target";
+  fields.threshold.value = threshold ?? inForce;
+  fields.adapts.checked = Boolean(adapt);
+  const values = { target: inPercent(target ?? 0.05), min: 0.5, max: 0.95, labels: "audit", ...adapt, calibration };
+  for (const [name, value] of Object.entries(values)) if (fields[name].value !== `${value}`) fields[name].value = value;
+}
+
+function readForm() {
+  const calibration = fields.calibration.value;
+  if (fields.mode.value === "threshold") return { threshold: fields.threshold.valueAsNumber, adapt: null, calibration };
+  const bounds = { min: fields.min.valueAsNumber, max: fields.max.valueAsNumber, labels: fields.labels.value };
+  const target = Number((fields.target.valueAsNumber / 100).toPrecision(12));
+  return { max_confident_wrong: target, adapt: fields.adapts.checked ? bounds : null, calibration };
+}
+
+export function showDial() {
+  const { domain, curve } = view, isEdited = base !== null;
+  const served = domain.models.find(({ model }) => model === view.model);
+  const inForce = served?.threshold ?? domain.threshold, points = curve?.points ?? [];
+  if (!isEdited) fillForm(domain.setting, inForce);
+  const { threshold, max_confident_wrong: target, adapt, calibration } = readForm();
+  const meeting = points.find((point) => point.upper_bound <= target && point.passed > 0);
+  const chosen = isEdited ? threshold ?? meeting?.threshold : inForce;
+  const isUnmet = isEdited && chosen == null && points.length > 0 && target > 0;
+
+  const origin = domain.source === "admin" ? `version ${domain.version}, over the config` : "from the config";
+  $("dial-title").textContent = `Dial for ${domain.name}`;
+  $("in-force").textContent = `In force: ${describe(domain.setting)} (${origin})`;
+  $("shadow").hidden = !domain.shadow;
+  const problem = view.curveProblem ?? served?.problem ?? "";
+  tell($("problem"), isUnmet ? "No threshold meets this target on this data." : problem);
+  $("targeting").hidden = $("targeting").disabled = target === undefined;
+  $("adapting").hidden = $("adapting").disabled = !adapt;
+  if (chosen != null) fields.threshold.value = chosen;
+  $("slider-value").textContent = chosen == null ? score(null) : exact(chosen);
+  for (const id of ["apply", "discard"]) $(id).ariaDisabled = !isEdited || isSaving;
+
+  const point = nearest(points, chosen);
+  showCurve({
+    points,
+    chosen: point,
+    inForce: calibration === domain.setting.calibration && chosen !== inForce && nearest(points, inForce),
+    target,
+    absent: served ? "No calibration data to draw" : "No engine is ready",
+  });
+  showFigures(curve, point);
+  showWhatIf(curve, chosen);
+}
+
+/** Send a change that rests on `version`. */
+export async function change(method, rest, json, version) {
+  if (isSaving) return;
+  const { name } = view.domain;
+  let outcome, isConflict;
+  isSaving = true;
+  try {
+    const { setting } = await call(method, domainPath(name, rest), { json, version });
+    base = null;
+    outcome = [`Applied to ${name}: ${describe(setting)}.`, "good"];
+  } catch (error) {
+    isConflict = [409, 412].includes(error.status);
+    outcome = [error.message, "bad"];
+  }
+  isSaving = false;
+  await refresh();
+  if (isConflict && view.domain.name === name) {
+    if (base !== null) base = view.domain.version;
+    const now = describe(view.domain.setting);
+    outcome = [`Not applied: someone else has just set ${name} to ${now}. Try again to replace that.`, "warn"];
+  }
+  tell($("outcome"), ...outcome);
+}
+
+function edited(field) {
+  base ??= view.domain.version;
+  if (field === fields.threshold) fields.mode.value = "threshold";
+  tell($("outcome"));
+  showDial();
+  if (field === fields.calibration) refresh();
+}
+
+form.addEventListener("input", (event) => edited(event.target));
+form.addEventListener("submit", (event) => {
+  event.preventDefault();
+  if (base !== null) change("PUT", "", readForm(), base);
+});
+$("discard").addEventListener("click", () => {
+  discard();
+  showDial();
+  refresh();
+});
+onDrag((threshold) => {
+  fields.threshold.value = threshold;
+  edited(fields.threshold);
+});
