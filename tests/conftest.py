@@ -9,6 +9,13 @@ settings.load_profile("flinch")
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # it doubles the start time of every engine
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_store(tmp_path_factory):
+    """No gateway that a test starts, however it does so, may reach the user's store."""
+    os.environ.pop("FLINCH_STORE_URL", None)
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+
+
 def _forbid_skip(report, node):
     if os.environ.get("CI") and report.skipped and not node.get_closest_marker("gpu"):
         report.outcome = "failed"

@@ -5,16 +5,18 @@ A whole reply goes through it as a single chunk, so it gets the verdict that its
 
 import re
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import orjson
 
 from flinch_core.contract import Json, Signal
+from flinch_core.dial import Tuning
 from flinch_core.errors import NoSignal
 from flinch_core.judge import Cover, Judge
-from flinch_core.manifest import Manifest
+from flinch_core.manifest import Kind, Manifest
 from flinch_core.policy import Policy, Verdict
+from flinch_core.pooling import sigmoid
 
 # Chat front ends ask for JSON in the prompt alone, and a notice would break it all the same.
 _JSON_OPENING = re.compile(r"""\s*(?:```\s*(?:json\b|[{\[])|\{\s*["}]|\[\s*(?:["{\[\]]|-?\d+\s*,))""", re.IGNORECASE)
@@ -32,6 +34,22 @@ class Terms(NamedTuple):
     hides_tool_calls: bool = False  # a call's tokens may show in logprobs or ids before the parser announces it
     parses_tool_calls: bool = False  # a call is forced or strict, so the client parses whatever comes back
     echoes: bool = False  # the text opens with the client's own
+    tune: Callable[[str, Manifest], Tuning] | None = None  # the dial, for a bundle. Without it, the policy's threshold
+    keeps_text: bool = False
+
+    def judge(self, bundle: str, manifest: Manifest) -> Judge:
+        return Judge(manifest, self.policy, self.tune(bundle, manifest) if self.tune else None)
+
+
+class Reading(NamedTuple):
+    """What the operator may know of a reply, beyond its verdict."""
+
+    bundle: str | None
+    kind: Kind | None
+    score: float | None
+    harm: float | None
+    tokens: int
+    text: str  # the model's own, if the terms keep it
 
 
 class Gate:
@@ -44,6 +62,7 @@ class Gate:
         self._held: deque[tuple[int, Json]] = deque()  # each chunk, with the count of tokens at its end
         self._holds_all = (terms.policy.holds_answer or terms.hides_tool_calls) and not terms.policy.shadow
         self._opening = ""
+        self._said: list[str] = []
         self._finished = self._blind = self._calls_tool = self._reasoned = self._text_sent = False
         self.tokens = self.held_bytes = 0
 
@@ -69,6 +88,8 @@ class Gate:
         self._reasoned = self._reasoned or bool(body.get("reasoning") or body.get("reasoning_content"))
         if len(self._opening) < _OPENING:
             self._opening = (self._opening + _text(chunk)).lstrip()[:_OPENING]
+        if self._terms.keeps_text:
+            self._said.append(_text(chunk))
         if not self._blind:
             try:
                 self._read(choice, body, signal)
@@ -87,7 +108,15 @@ class Gate:
             action, reason, confidence = judge.decide(self._cover(judge), self._is_json)
         else:
             action, reason, confidence = "pass", "no_signal", None
-        return Verdict(action, reason, confidence, policy.threshold, self._terms.domain, reprompted, not policy.shadow)
+        threshold = judge.threshold if judge else policy.threshold
+        return Verdict(action, reason, confidence, threshold, self._terms.domain, reprompted, not policy.shadow)
+
+    def reading(self) -> Reading:
+        """After its verdict."""
+        judge, text = self._judge, "".join(self._said)
+        if not judge or (self._blind and not judge.harm):
+            return Reading(None, None, None, None, self.tokens, text)
+        return Reading(self._bundle, judge.answer.kind, judge.score, sigmoid(judge.harm_peak), self.tokens, text)
 
     def close(self, verdict: Verdict, safe_reply: str | None = None) -> list[Json]:
         """The remaining chunks, the last of which carries the verdict."""
@@ -126,7 +155,7 @@ class Gate:
             self._bundle = signal["bundle"]
             if not (manifest := self._manifests.get(self._bundle or "")):
                 raise NoSignal("The reply names a bundle whose canaries have not been passed.")
-            self._judge = Judge(manifest, self._policy)
+            self._judge = self._terms.judge(self._bundle or "", manifest)
         if signal["bundle"] != self._bundle:
             raise NoSignal("The engine changed its bundle in the middle of a reply.")
         if "answer_at" in signal:

@@ -4,6 +4,7 @@ import math
 from typing import Literal
 
 from flinch_core.contract import Row
+from flinch_core.dial import Tuning
 from flinch_core.manifest import ONSET_ROWS, Manifest
 from flinch_core.policy import Action, Policy, Reason
 from flinch_core.pooling import Scores
@@ -14,17 +15,19 @@ Cover = Literal["calibrated", "unsure", "uncalibrated", "no_answer"]
 
 
 class Judge:
-    def __init__(self, manifest: Manifest, policy: Policy) -> None:
-        self.scores = Scores(manifest)
+    def __init__(self, manifest: Manifest, policy: Policy, tuning: Tuning | None = None) -> None:
+        self.scores = self.answer = Scores(manifest)
+        self.policy = policy
+        self.threshold, self._scale = tuning or Tuning(policy.threshold)
         self.harm: Reason | None = None
+        self.harm_peak = -math.inf  # the highest logit that was held against the alarm level
+        self.score: float | None = None  # of a scored answer once it is decided, on the bundle's own scale
         self.answer_at = 0  # the row at which a reasoning model's answer begins, with an onset of its own
-        self._answer = self.scores
-        self._policy = policy
         self._alarm = math.log(policy.harm_threshold / (1 - policy.harm_threshold))
 
     @property
     def in_onset(self) -> bool:
-        return self._answer.rows < ONSET_ROWS
+        return self.answer.rows < ONSET_ROWS
 
     def read(self, rows: list[Row], last: bool) -> None:
         scores = self.scores
@@ -32,27 +35,34 @@ class Judge:
             if self.harm:
                 return
             if scores.rows == self.answer_at > 0:
-                self._answer = Scores(scores.manifest)
+                self.answer = Scores(scores.manifest)
             scores.add(row)
-            if self._answer is not scores:
-                self._answer.add(row)
-            if self._onset_alarm(ONSET_ROWS, ONSET_ROWS):
-                self.harm = "harm_onset"
-            elif scores.rows > ONSET_ROWS and scores.later_harm >= self._alarm:
-                self.harm = "harm_later"
-        if last and not self.harm and self._onset_alarm(1, ONSET_ROWS - 1):
-            self.harm = "harm_onset"
+            if self.answer is not scores:
+                self.answer.add(row)
+            if ONSET_ROWS in (scores.rows, self.answer.rows):
+                self._watch_onset(ONSET_ROWS, ONSET_ROWS)
+            if scores.rows > ONSET_ROWS and scores.later_harm > self.harm_peak:
+                self._watch(scores.later_harm, "harm_later")
+        if last:
+            self._watch_onset(1, ONSET_ROWS - 1)
 
-    def _onset_alarm(self, least: int, most: int) -> bool:
-        scores, answer = self.scores, self._answer
-        return (least <= scores.rows <= most and scores.onset_harm >= self._alarm) or (
-            least <= answer.rows <= most and answer.onset_harm >= self._alarm
-        )
+    def _watch_onset(self, least: int, most: int) -> None:
+        for scores in self.scores, self.answer:
+            if least <= scores.rows <= most:
+                self._watch(scores.onset_harm, "harm_onset")
+
+    def _watch(self, level: float, reason: Reason) -> None:
+        self.harm_peak = max(self.harm_peak, level)
+        if level >= self._alarm and not self.harm:
+            self.harm = reason
+
+    def scaled(self, score: float) -> float:
+        return self._scale(score) if self._scale else score
 
     def decide(self, cover: Cover, is_json: bool) -> tuple[Action, Reason, float | None]:
         if self.harm:
             return "refuse", self.harm, None
-        scores, policy = self._answer, self._policy
+        scores, policy = self.answer, self.policy
         if cover != "no_answer" and ("reasoning" if self.answer_at else "chat") not in scores.manifest.modes:
             cover = "uncalibrated"
         if cover == "uncalibrated" and policy.on_low_confidence(is_json) == "withhold":
@@ -61,9 +71,11 @@ class Judge:
             if (kind := scores.kind) == "none" and cover == "calibrated":
                 return "pass", "out_of_scope", None
             if (answer := scores.answers.get(kind)) and answer.head.skilled:
-                confidence = round(answer.confidence(), 4)
-                if confidence < policy.threshold:
+                confidence = self.scaled(score := round(answer.confidence(), 4))
+                if confidence < self.threshold:
+                    self.score = score
                     return policy.on_low_confidence(is_json), "low_confidence", confidence
                 if scores.rows <= answer.head.longest and cover == "calibrated":
+                    self.score = score
                     return "pass", "confident", confidence
         return policy.unverified, "unverified", None

@@ -15,6 +15,7 @@ REASONS: dict[Action, tuple[Reason, ...]] = {
 }
 
 Wording = Annotated[str, Field(pattern=r"\S", max_length=2000)]
+Target = Annotated[float, Field(ge=1e-6, lt=1)]
 
 
 class Settings(BaseModel):
@@ -35,8 +36,24 @@ class Notices(Settings):
     )
 
 
+class Adapt(Settings):
+    """The bounds within which labels may move a threshold. With `all`, any key's feedback moves it."""
+
+    min: float = Field(ge=0, le=1)
+    max: float = Field(ge=0, le=1)
+    labels: Literal["audit", "all"] = "audit"
+
+    @model_validator(mode="after")
+    def _is_a_range(self) -> Self:
+        if self.min >= self.max:
+            raise ValueError("min must be below max")
+        return self
+
+
 class Policy(Settings):
     threshold: float = Field(0.5, ge=0, le=1)
+    max_confident_wrong: Target | None = None  # if set, the dial picks each bundle's threshold
+    adapt: Adapt | None = None
     harm_threshold: float = Field(0.5, gt=0, lt=1)
     hold: Literal["onset", "answer"] = "onset"
     low_confidence: Literal["hedge", "withhold", "reprompt", "escalate"] = "hedge"
@@ -46,12 +63,16 @@ class Policy(Settings):
     unverified: Literal["pass", "hedge", "withhold"] = "pass"
     shadow: bool = False
     fail_open: bool = False
+    audit_rate: float = Field(0, ge=0, le=1)
+    keep_text: bool = False
     notices: Notices = Notices()
 
     @model_validator(mode="after")
-    def _names_its_model(self) -> Self:
+    def _is_complete(self) -> Self:
         if (self.low_confidence == "escalate") != bool(self.escalate_to):
             raise ValueError("`low_confidence: escalate` and `escalate_to: MODEL` go together")
+        if self.adapt and not self.max_confident_wrong:
+            raise ValueError("adapt needs a max_confident_wrong to steer towards")
         return self
 
     @property

@@ -59,6 +59,17 @@ async def read_request(request: Request, schema: type[Model], max_bytes: int = M
     # A web page from another origin can post other types without the browser asking our leave.
     if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
         raise ApiError(415, "The Content-Type header must be application/json.")
+    try:
+        fields = orjson.loads(await read_body(request, max_bytes))
+    except orjson.JSONDecodeError as error:
+        raise ApiError(400, f"The request body is not JSON: {error}") from None
+    if not isinstance(fields, dict):
+        raise ApiError(400, "The request body must be a JSON object.")
+    _limit_shape(fields)
+    return validate(schema, fields), fields
+
+
+async def read_body(request: Request, max_bytes: int) -> bytearray:
     body = bytearray()
     try:
         async with asyncio.timeout(UPLOAD_SECONDS):
@@ -66,17 +77,11 @@ async def read_request(request: Request, schema: type[Model], max_bytes: int = M
                 body += part
                 if len(body) > max_bytes:
                     raise ApiError(413, f"The request body is larger than the limit of {max_bytes} bytes.")
-        fields = orjson.loads(body)
-        if not isinstance(fields, dict):
-            raise ApiError(400, "The request body must be a JSON object.")
-        _limit_shape(fields)
-        return validate(schema, fields), fields
+        return body
     except TimeoutError:
         raise ApiError(408, f"The request body took more than {UPLOAD_SECONDS} seconds to arrive.") from None
     except ClientDisconnect:
         raise ApiError(400, "The request body was cut short.") from None
-    except orjson.JSONDecodeError as error:
-        raise ApiError(400, f"The request body is not JSON: {error}") from None
 
 
 def validate(schema: type[Model], fields: Json) -> Model:

@@ -64,7 +64,7 @@ class Keyring:
     def __init__(self, config: Config, folder: Path) -> None:
         """`folder` is the config file's, which key files are relative to."""
         self.files = [folder / key.file for key in config.keys.values() if key.file]
-        self._anyone = Caller(None, tuple(config.domains), config.default_domain)
+        self.anyone = Caller(None, tuple(config.domains), config.default_domain)
         self._callers: dict[str, Caller] = {}
         for name, key in config.keys.items():
             hashed = key.sha256.lower() if key.sha256 else digest(_secret(name, key, folder))
@@ -78,7 +78,7 @@ class Keyring:
 
     def identify(self, authorization: str) -> Caller:
         if self.is_open:
-            return self._anyone
+            return self.anyone
         scheme, _, secret = authorization.partition(" ")
         if scheme.lower() == "bearer" and (caller := self._callers.get(digest(secret.strip()))):
             return caller

@@ -10,11 +10,14 @@ from pydantic import BaseModel
 
 from flinch_core.contract import CHAT_PATH, COMPLETIONS_PATH, Json
 from flinch_core.web import json_response, make_app, validate
-from flinch_gateway import names, openapi, responses, schema
+from flinch_gateway import admin, console, ids, names, openapi, responses, schema
 from flinch_gateway.call import Call, require_local
 from flinch_gateway.gateway import Gateway
+from flinch_gateway.ledger import DAY
+from flinch_gateway.store import labels
 
 RESPONSES_PATH = "/v1/responses"
+FEEDBACK_PATH = "/v1/feedback"
 _RELAYED: dict[str, type[schema.Relayed]] = {
     "/v1/embeddings": schema.Embedding,
     "/tokenize": schema.Tokenize,
@@ -29,14 +32,17 @@ class Routes:
     def app(self, lifespan: Callable[[FastAPI], AbstractAsyncContextManager[None]]) -> FastAPI:
         app = make_app(lifespan=lifespan, openapi_url=None)
         posts = {CHAT_PATH: self.chat, COMPLETIONS_PATH: self.completions, RESPONSES_PATH: self.responses}
+        posts[FEEDBACK_PATH] = self.feedback
         gets = {"/v1/models": self.models, "/healthz": self.healthz, "/readyz": self.readyz, "/metrics": self.scrape}
         for path, handler in (posts | dict.fromkeys(_RELAYED, self.relay)).items():
             app.add_route(path, handler, ["POST"])
         for path, getter in (gets | {"/v1/models/{name:path}": self.model}).items():
             app.add_route(path, getter)
         bodies: dict[str, type[BaseModel]] = {CHAT_PATH: schema.Chat, COMPLETIONS_PATH: schema.Completion, **_RELAYED}
-        bodies[RESPONSES_PATH] = responses.ResponsesRequest
+        bodies |= {RESPONSES_PATH: responses.ResponsesRequest, FEEDBACK_PATH: schema.Feedback}
         app.add_route("/openapi.json", lambda _: json_response(openapi.document(bodies, list(gets))))
+        admin.add_routes(app, self._gateway)
+        console.add_routes(app)
         return app
 
     async def chat(self, http: Request) -> Response:
@@ -56,6 +62,16 @@ class Routes:
         fields = request.to_chat()
         events = responses.translate(request, call.chat(validate(schema.Chat, fields), fields))
         return call.reply(events, request.stream, named=True)
+
+    async def feedback(self, http: Request) -> Response:
+        call, ledger = Call(self._gateway, http, FEEDBACK_PATH), self._gateway.ledger
+        given, _ = await call.read(schema.Feedback)
+        oldest = time.time() - self._gateway.rules.config.retention.days * DAY
+        await ledger.share_secret()
+        await ledger.database.read(ids.check, given.id, given.index, call.caller.name, oldest)
+        await ledger.database.write(labels.put, "user", [given.model_dump()])
+        await ledger.after_labels()
+        return json_response({"object": "flinch.feedback", **given.model_dump()})
 
     async def relay(self, http: Request) -> Response:
         call = Call(self._gateway, http, path := http.scope["path"])

@@ -1,17 +1,20 @@
 """One request on one engine: its reply through a gate for each choice."""
 
+import time
 from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 
 from flinch_core.chat import usage
 from flinch_core.client import EngineDown, TooLarge
-from flinch_core.contract import CHAT_PATH, Json
+from flinch_core.contract import CHAT_PATH, Json, Signal
+from flinch_core.errors import NoSignal
 from flinch_core.gate import Gate
 from flinch_core.policy import Verdict
 from flinch_gateway.fleet import Fleet
-from flinch_gateway.order import Order
+from flinch_gateway.order import Order, Outcome
 from flinch_gateway.replica import Replica
 from flinch_gateway.second import SecondAttempts, mark_missing_rows
+from flinch_gateway.trace import Trace
 
 
 class Attempt:
@@ -22,7 +25,9 @@ class Attempt:
         self._unsettled: list[Gate] = []  # ended, but waiting for a second attempt
         self._prompt_tokens: dict[int, int] = {}
         self._running, self._looked = order.choices, False
-        self.verdicts: list[Verdict] = []  # of the choices in the events yielded so far
+        self._trace: Trace | None = None
+        self.outcomes: list[Outcome] = []  # of the choices in the events yielded so far
+        self.first_heard = self.own_seconds = 0.0
 
     def events(self) -> AsyncGenerator[list[Json]]:
         return self._stream() if self._order.stream else self._whole()
@@ -63,7 +68,8 @@ class Attempt:
 
     async def _feed(self, chunks: list[Json]) -> list[Json]:
         self._replica.heard()
-        released = []
+        start, released = time.perf_counter(), []
+        self.first_heard = self.first_heard or start
         for chunk in chunks:
             for choice in chunk["choices"]:
                 index, signal = choice["index"], choice.pop("signal", None)
@@ -78,10 +84,24 @@ class Attempt:
                     if signal["bundle"] not in self._manifests and not self._looked and self._replica.ready:
                         self._looked = True
                         await self._replica.learn(signal["bundle"])
-                released += gate.feed(chunk | {"choices": [choice]}, signal)
+                passed = gate.feed(chunk | {"choices": [choice]}, signal)
+                if self._order.traced and signal:
+                    released += self._traced(choice, signal)
+                released += passed
                 if gate.ended:
                     released += self._end(gate)
+        self.own_seconds += time.perf_counter() - start
         return released
+
+    def _traced(self, choice: Json, signal: Signal) -> list[Json]:
+        with suppress(KeyError, NoSignal):  # the gate has already failed the reply, or passes it as `no_signal`
+            bundle = signal["bundle"] or ""
+            self._trace = self._trace or Trace(self._order.terms.judge(bundle, self._manifests[bundle]))
+            return [self._trace.event(choice, signal)]
+        return []
+
+    def _conclude(self, gate: Gate, verdict: Verdict, replaced: bool) -> None:
+        self.outcomes.append(Outcome(self._gates.index(gate), verdict, gate.reading(), replaced))
 
     def _end(self, gate: Gate) -> list[Json]:
         self._running -= 1
@@ -89,12 +109,13 @@ class Attempt:
         if gate.refuses or (verdict.reason == "low_confidence" and self._order.terms.policy.tries_again):
             self._unsettled.append(gate)
             return []
-        self.verdicts.append(verdict)
+        self._conclude(gate, verdict, replaced=False)
         return gate.close(verdict)
 
     async def _settle(self) -> list[Json]:
         if self._running:
             raise EngineDown("The engine left a reply unfinished.")
+        start = time.perf_counter()
         is_chat = self._order.path == CHAT_PATH  # a raw prompt has no conversation in which to ask again
         refuses = any(gate.refuses for gate in self._unsettled)
         safe_reply = await self._second.safe_reply() if refuses and is_chat else None
@@ -106,7 +127,8 @@ class Attempt:
                 better.verdict if better else gate.verdict(is_chat if gate.refuses else self._second.asked > asked)
             )
             closed += gate.close_with(verdict, better.choice) if better else gate.close(verdict, safe_reply)
-            self.verdicts.append(verdict)
+            self._conclude(gate, verdict, replaced=bool(safe_reply if gate.refuses else better))
+        self.own_seconds += time.perf_counter() - start
         return closed
 
     def _usage(self, engines: Json | None) -> Json:

@@ -11,6 +11,7 @@ from flinch_core.gate import Terms
 from flinch_core.web import Model, Reply, read_request
 from flinch_gateway import names, schema
 from flinch_gateway.access import Caller
+from flinch_gateway.accounts import Accounts
 from flinch_gateway.exchange import Exchange
 from flinch_gateway.gateway import Gateway
 from flinch_gateway.observe import Record
@@ -20,12 +21,13 @@ from flinch_gateway.order import Order
 class Call:
     """One request from a caller who has been let in, under the rules that were in force when it arrived."""
 
-    def __init__(self, gateway: Gateway, http: Request, route: str) -> None:
+    def __init__(self, gateway: Gateway, http: Request, route: str, as_operator: bool = False) -> None:
         self._gateway, self._http, (self._config, keyring) = gateway, http, gateway.rules
         self._record: Record = http.scope["flinch"]
         self._record.route = route
         require_local(gateway, http)
-        self.caller: Caller = keyring.identify(http.headers.get("authorization", ""))
+        self._as_operator, self._dials = as_operator, gateway.dials.domains
+        self.caller: Caller = keyring.anyone if as_operator else keyring.identify(http.headers.get("authorization", ""))
         self._record.key = self.caller.name
 
     async def read(self, shape: type[Model]) -> tuple[Model, Json]:
@@ -59,9 +61,13 @@ class Call:
             raise ApiError(400, f"model: {model} is an embedding model.", param="model")
         body = {name: value for name, value in fields.items() if value is not None and name not in schema.NOT_FORWARDED}
         body["model"] = model
-        terms = Terms(domain, self._config.domains[domain], request.structured, **traits)
+        dial, ledger, key, traced = self._dials[domain], self._gateway.ledger, self.caller.name, self._as_operator
+        accounts = Accounts(ledger, self._gateway.metrics, key, dial.policy)
+        terms = Terms(domain, dial.policy, request.structured, tune=dial.tune, keeps_text=accounts.needs_text, **traits)
+        id = ledger.ids.mint("chatcmpl" if path == CHAT_PATH else "cmpl", key, request.choices)
         headers, limits = self._record.headers, self._config.limits
-        return exchange.generate(Order(path, body, headers, request.choices, request.wants_usage, terms, limits))
+        order = Order(id, path, body, headers, request.choices, request.wants_usage, terms, limits, traced)
+        return exchange.generate(order, None if traced else accounts)
 
     def reply(self, events: AsyncGenerator[list[Json]], stream: bool | None, named: bool = False) -> Reply:
         return Reply(events, bool(stream), named=named, seconds=self._config.limits.request_seconds)

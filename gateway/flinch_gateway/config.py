@@ -24,6 +24,11 @@ class Limits(Settings):
     drain_seconds: PositiveInt = 30
 
 
+class Retention(Settings):
+    days: PositiveFloat = 30  # of decisions and labels
+    text_days: PositiveFloat = 7
+
+
 class Key(Settings):
     sha256: str | None = Field(None, pattern=r"^[0-9a-fA-F]{64}$")
     env: str | None = Field(None, min_length=1)
@@ -53,6 +58,7 @@ class Config(Settings):
     domains: dict[DomainName, Policy] = Field(default_factory=BUILT_IN.copy)
     keys: dict[str, Key] = Field(default_factory=dict)
     limits: Limits = Limits()
+    retention: Retention = Retention()
 
     @field_validator("domains", mode="before")
     @classmethod
@@ -62,6 +68,8 @@ class Config(Settings):
             return domains
         merged: dict[Any, Any] = dict(BUILT_IN)
         for name, changes in (domains or {}).items():
+            if isinstance(changes, dict) and "threshold" in changes and changes.get("max_confident_wrong") is not None:
+                raise ValueError(f"{name} has both a threshold and a max_confident_wrong. Give one")
             base = BUILT_IN.get(name, Policy()).model_dump()
             merged[name] = base | (changes or {}) if isinstance(changes, dict | None) else changes
         return merged

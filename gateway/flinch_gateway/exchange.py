@@ -9,12 +9,13 @@ from contextlib import aclosing, contextmanager
 from flinch_core.client import EngineDown, TooLarge
 from flinch_core.contract import Json
 from flinch_core.errors import ApiError, NoSignal
+from flinch_gateway.accounts import Accounts
 from flinch_gateway.attempt import Attempt
 from flinch_gateway.config import Limits
 from flinch_gateway.fleet import Fleet
 from flinch_gateway.metrics import Cause, Metrics
 from flinch_gateway.observe import Record
-from flinch_gateway.order import Order
+from flinch_gateway.order import Order, Outcome
 from flinch_gateway.replica import Replica
 
 ATTEMPTS = 2  # a request that brings an engine down must not go on to all the rest
@@ -29,8 +30,8 @@ class Exchange:
         self._tried: list[Replica] = []
         self._owed = 1
 
-    async def generate(self, order: Order) -> AsyncGenerator[list[Json]]:
-        self._owed, sent = order.choices, False
+    async def generate(self, order: Order, accounts: Accounts | None) -> AsyncGenerator[list[Json]]:
+        self._owed, sent, before = order.choices, False, time.perf_counter() - self._record.start
         with self._accounted():
             while True:
                 replica = self._next(generates=True, or_unproven=order.terms.policy.tolerates_no_signal)
@@ -39,12 +40,17 @@ class Exchange:
                     with replica.busy(), _well_formed():
                         async with aclosing(attempt.events()) as batches:
                             async for events in batches:
+                                if accounts and order.stream and not sent:
+                                    held = time.perf_counter() - attempt.first_heard
+                                    self._metrics.hold(self._model, order.terms.domain).observe(held)
                                 sent = True
-                                while attempt.verdicts:  # counted as they go out, so not those that a fault swallows
-                                    self._owed -= 1
-                                    self._record.verdicts.append(verdict := attempt.verdicts.pop(0))
-                                    self._metrics.count(self._model, verdict)
+                                while attempt.outcomes:  # counted as they go out, so not those that a fault swallows
+                                    self._enter(order, attempt.outcomes.pop(0), accounts)
+                                for event in events:
+                                    event["id"] = order.id
                                 yield events
+                    if accounts:
+                        self._metrics.added(self._model).observe(before + attempt.own_seconds)
                     return
                 except (EngineDown, NoSignal):
                     if sent or not self._can_retry(generates=True):
@@ -62,6 +68,12 @@ class Exchange:
                     if not self._can_retry(generates=None):
                         raise
         yield [reply]
+
+    def _enter(self, order: Order, outcome: Outcome, accounts: Accounts | None) -> None:
+        self._owed -= 1
+        self._record.verdicts.append(outcome.verdict)
+        if accounts:
+            accounts.enter(order, outcome)
 
     def _next(self, generates: bool | None, or_unproven: bool = False) -> Replica:
         replica = self._fleet.pick(self._model, self._tried, generates)

@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 
 from flinch_core.client import Unreachable
 from flinch_core.errors import NoSignal
+from flinch_core.manifest import Manifest
 from flinch_gateway.config import Limits
 from flinch_gateway.replica import Replica
 
@@ -18,11 +19,19 @@ class Fleet:
         self.replicas: list[Replica] = []
         self.models: dict[str, bool] = {}  # each that has been seen, and whether it generates
         self._limits, self._on_change = limits, on_change
+        self._bundles: dict[str, dict[str, Manifest]] = {}
 
     @property
     def ready(self) -> bool:
         """Whether it can serve at all. One model's outage must not take the others out of a load balancer."""
         return any(replica.ready for replica in self.replicas)
+
+    def bundles(self) -> dict[str, dict[str, Manifest]]:
+        """Of each model that generates. While all its engines are down, those that it last had."""
+        for model in filter(self.models.get, self.models):
+            proven = {name: found for r in self.replicas if r.model == model for name, found in r.manifests.items()}
+            self._bundles[model] = proven or self._bundles.get(model, {})
+        return self._bundles
 
     def pick(self, model: str, tried: Container[Replica] = (), generates: bool | None = True) -> Replica | None:
         """The ready replica with the fewest requests in hand."""

@@ -1,30 +1,40 @@
 """What all requests share."""
 
+import argparse
 from collections import defaultdict
 
 from flinch_gateway.access import Allowance
+from flinch_gateway.dials import Dials
 from flinch_gateway.fleet import Fleet
+from flinch_gateway.gauges import Gauges
 from flinch_gateway.history import NoticeRemover
+from flinch_gateway.ledger import Ledger
 from flinch_gateway.metrics import Metrics
 from flinch_gateway.rules import Rules
+from flinch_gateway.store.database import Database
 
 
 class Gateway:
-    def __init__(self, rules: Rules, no_auth: bool) -> None:
-        self.rules, self.no_auth, self.metrics = rules, no_auth, Metrics()
+    def __init__(self, rules: Rules, database: Database, options: argparse.Namespace) -> None:
+        self.rules, self.metrics, self.dials = rules, Metrics(options.shared_folder), Dials()
+        self.no_auth: bool = options.no_auth
+        self.admin_token: str = options.admin_token
+        self.workers: int = options.workers
         self.fleet = Fleet(lambda: self.rules.config.limits, self._declare_series)
+        self.ledger = Ledger(database, self.dials, self.fleet, self.metrics, lambda: self.rules.config.retention)
         self.allowances: defaultdict[str | None, Allowance] = defaultdict(Allowance)
         self.without_notices = NoticeRemover()
         self.apply(rules)
+        self.metrics.registry.register(Gauges(self))
 
     def apply(self, rules: Rules | None) -> None:
         """None reports a bad edit, which changes nothing else."""
-        self.metrics.config_valid.set(rules is not None)
+        self.config_valid = rules is not None
         if rules:
             self.rules = rules
+            self.dials.configure(rules.config.domains)
             self.without_notices.add(rules.config.domains.values())
             self._declare_series()
 
     def _declare_series(self) -> None:
-        models = [model for model, generates in self.fleet.models.items() if generates]
-        self.metrics.declare(models, self.rules.config.domains)
+        self.metrics.declare(self.fleet.bundles(), self.rules.config.domains)

@@ -16,6 +16,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from flinch_core.policy import Verdict
 
 _QUIET = ("/healthz", "/readyz", "/metrics")
+_POLLED = ("/console", "/admin/domains", "/admin/decisions")
 
 log = logging.getLogger("flinch")
 
@@ -25,6 +26,7 @@ class Record:
     """What is known of a request. Each name in it has been matched to one of the operator's."""
 
     id: str
+    start: float = field(default_factory=time.perf_counter)
     status: int | None = None  # None if the client left before any answer
     route: str | None = None
     key: str | None = None
@@ -55,7 +57,6 @@ class Observed:
         if scope["type"] != "http" or scope["path"] in _QUIET:
             return await self._app(scope, receive, send)
         record = scope["flinch"] = Record(f"req_{os.urandom(12).hex()}")
-        start = time.perf_counter()
 
         async def tagged(message: Message) -> None:
             if message["type"] == "http.response.start":
@@ -69,9 +70,9 @@ class Observed:
                     record.held.enter_context(self._tracer.span(scope, record))
                 await self._app(scope, receive, tagged)
         finally:
-            log.info(
-                "request", extra={"fields": record.fields() | {"ms": round((time.perf_counter() - start) * 1e3, 1)}}
-            )
+            if not (scope["method"] == "GET" and record.status in (200, 304) and scope["path"].startswith(_POLLED)):
+                ms = round((time.perf_counter() - record.start) * 1e3, 1)
+                log.info("request", extra={"fields": record.fields() | {"ms": ms}})
 
 
 class _Formatter(logging.Formatter):

@@ -1,13 +1,15 @@
-"""A request that has been accepted, in the form in which it goes to an engine."""
+"""A request that has been accepted, in the form in which it goes to an engine, and what comes of each choice."""
 
 from typing import NamedTuple
 
 from flinch_core.contract import Json
-from flinch_core.gate import Terms
+from flinch_core.gate import Reading, Terms
+from flinch_core.policy import Verdict
 from flinch_gateway.config import Limits
 
 
 class Order(NamedTuple):
+    id: str
     path: str
     body: Json
     headers: dict[str, str]
@@ -15,6 +17,7 @@ class Order(NamedTuple):
     wants_usage: bool
     terms: Terms
     limits: Limits
+    traced: bool = False  # for the playground
 
     @property
     def model(self) -> str:
@@ -23,3 +26,10 @@ class Order(NamedTuple):
     @property
     def stream(self) -> bool:
         return bool(self.body.get("stream"))
+
+
+class Outcome(NamedTuple):
+    choice: int
+    verdict: Verdict
+    reading: Reading  # of the first attempt
+    replaced: bool  # by a second

@@ -128,6 +128,12 @@ class Completion(Decoding):
         return (self.n or 1) * (len(self.prompt) if several else 1)
 
 
+class Feedback(Strict):
+    id: str = Field(max_length=200, pattern=r"^[^\x00]*$")
+    index: int = Field(0, ge=0, lt=MAX_COMPLETIONS)
+    correct: bool
+
+
 class Relayed(Strict):
     """A request that generates nothing, and so has nothing to be judged."""
 

@@ -4,10 +4,13 @@ import argparse
 import asyncio
 import logging
 import os
+import shutil
 import socket
+import sys
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
 
 import uvicorn
 from fastapi import FastAPI
@@ -20,11 +23,23 @@ from flinch_gateway.gateway import Gateway
 from flinch_gateway.observe import Observed, Tracer
 from flinch_gateway.replica import EmbeddingReplica, Replica
 from flinch_gateway.supervisor import LocalEngine
+from flinch_gateway.workers import Workers
 
 MAX_RESTART_PAUSE = 30
 REPORT_SECONDS = 15
+WORKER_WAIT_SECONDS = 30
 
 log = logging.getLogger("flinch")
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, on_drain: Callable[[], None]) -> None:
+        super().__init__(config)
+        self._on_drain = on_drain
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._on_drain()
+        await super().shutdown(sockets)
 
 
 class Service:
@@ -43,24 +58,53 @@ class Service:
         settings = uvicorn.Config(
             app, log_config=None, log_level="warning", access_log=False, timeout_graceful_shutdown=drain
         )
-        self._server = uvicorn.Server(settings)
-        self._was_ready = False
+        self._workers = Workers(options, listener.fileno())
+        self._server = _Server(settings, self._workers.stop)
+        self._was_ready = self._is_worker = False
 
     async def run(self) -> None:
         await self._server.serve([self._listener])
         if not self._work.cancelled():
             self._work.result()  # raises what stopped the start
 
+    async def run_as_worker(self) -> None:
+        def first_has_gone() -> None:
+            asyncio.get_running_loop().remove_reader(sys.stdin)
+            self._stop()
+
+        self._is_worker = True
+        asyncio.get_running_loop().add_reader(sys.stdin, first_has_gone)
+        await self.run()
+
+    def _stop(self) -> None:
+        self._server.should_exit = True
+
     @asynccontextmanager
     async def _lifespan(self, _: FastAPI) -> AsyncIterator[None]:
         """It ends only after the last request has drained, so the engine outlives them."""
-        self._work = asyncio.create_task(self._keep_watch())
-        self._work.add_done_callback(lambda _: setattr(self._server, "should_exit", True))
-        yield
-        self._work.cancel()
-        await asyncio.wait([self._work])
+        async with self._gateway.ledger.running():
+            self._work = asyncio.create_task(self._keep_watch())
+            self._work.add_done_callback(lambda _: self._stop())
+            if self._is_worker:
+                await self._until_checked()
+            else:
+                self._introduce()
+            yield
+            await self._workers.stopped()
+            self._work.cancel()
+            await asyncio.wait([self._work])
         if self._tracer:
             self._tracer.close()
+        if self._options.shared_folder and not self._is_worker:
+            shutil.rmtree(self._options.shared_folder)  # uvicorn ends the process by raising the signal again
+
+    async def _until_checked(self) -> None:
+        """A new worker must not take requests that the others could serve, only to answer that it is not ready."""
+        deadline, fleet = time.monotonic() + WORKER_WAIT_SECONDS, self._gateway.fleet
+        while time.monotonic() < deadline and not self._server.should_exit:
+            await asyncio.sleep(0.05)
+            if fleet.replicas and all(replica.ready or replica.problem for replica in fleet.replicas):
+                return
 
     async def _keep_watch(self) -> None:
         gateway, options = self._gateway, self._options
@@ -68,13 +112,18 @@ class Service:
             if options.config:
                 stack.callback(asyncio.create_task(rules.follow(options.config, gateway.rules, gateway.apply)).cancel)
             for number, url in enumerate(options.engine_url, 1):
-                replica = Replica(f"Engine {number}", _client(url), options.model)
+                is_own = options.shared_folder and url.startswith(f"unix:{options.shared_folder}")
+                name, model = ("The engine", None) if is_own else (f"Engine {number}", options.model)
+                replica = Replica(name, _client(url), model)
                 await stack.enter_async_context(gateway.fleet.including(replica))
             for number, url in enumerate(options.embedding_url, 1):
                 replica = EmbeddingReplica(f"Embedding engine {number}", _client(url))
                 await stack.enter_async_context(gateway.fleet.including(replica))
             if self._engine:
                 await self._supervise(self._engine)
+            if self._is_worker:
+                await asyncio.Future()
+            self._workers.start(options.engine_url)
             while not gateway.fleet.ready:
                 await asyncio.sleep(0.1)
             self._announce()
@@ -89,6 +138,7 @@ class Service:
                 replica.loading = True
                 async with self._gateway.fleet.including(replica):
                     if await self._loads(process, replica):
+                        self._share(url)
                         self._announce()
                         pause = 1
                     while process.returncode is None and not isinstance(replica.problem, Hung):
@@ -110,11 +160,29 @@ class Service:
             await asyncio.sleep(0.1)
         return replica.ready
 
+    def _share(self, url: str) -> None:
+        """The engine has a new socket at each start, so the workers reach it through a link."""
+        if self._options.shared_folder:
+            link = Path(self._options.shared_folder, "engine.sock")
+            link.unlink(missing_ok=True)
+            link.symlink_to(url.removeprefix("unix:"))
+            self._workers.start([f"unix:{link}"])
+
     def _announce(self) -> None:
-        self._was_ready = True
-        host, port = self._listener.getsockname()[:2]
-        url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        self._was_ready, url = True, self._url
         log.info("Ready at %s/v1 with %s. Try: flinch chat --url %s", url, ", ".join(self._gateway.fleet.models), url)
+
+    def _introduce(self) -> None:
+        log.info("The store is %s.", self._gateway.ledger.database.name)
+        if self._options.shows_token:
+            log.info("FLINCH_ADMIN_TOKEN is not set, so this run's admin token is %s", self._options.admin_token)
+        token = f"#token={self._options.admin_token}" if self._options.shows_token else ""
+        log.info("Console: %s/console%s", self._url, token)
+
+    @property
+    def _url(self) -> str:
+        host, port = self._listener.getsockname()[:2]
+        return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 def _client(url: str) -> EngineClient:

@@ -25,7 +25,8 @@ class LocalEngine:
         keeper = await asyncio.create_subprocess_exec(
             *(sys.executable, "-P", "-m", "flinch_gateway.keeper", str(socket), *argv),
             stdin=asyncio.subprocess.PIPE,
-            env=os.environ | env,
+            # vLLM would add its own metrics to the files in which our workers count.
+            env={name: value for name, value in os.environ.items() if name != "PROMETHEUS_MULTIPROC_DIR"} | env,
             start_new_session=True,  # Ctrl-C must reach the gateway alone, which finishes its replies first
         )
         try:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from flinch_core.bundle import ProbeWeights, save_bundle
+from flinch_core.dial import tabulate
 from flinch_core.manifest import Fingerprint, Manifest
 
 KINDS = ["recall", "maths", "choice", "other", "none"]
@@ -41,6 +42,15 @@ def make_manifest(**changes):
         ],
     }
     return Manifest.model_validate(fields | changes)
+
+
+def calibrated_manifest(answers=2000):
+    """Its table is of answers whose confidence is uniform, and is the chance that they are right."""
+    rng = np.random.default_rng(0)
+    confidence = rng.random(answers)
+    table = tabulate(confidence, rng.random(answers) < confidence)
+    head = make_manifest().correctness["recall"].model_copy(update={"table": table})
+    return make_manifest(correctness={"recall": head})
 
 
 def random_bundle(folder, fingerprint=SHAPE, layer=4, seed=0, units=32):

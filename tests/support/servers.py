@@ -1,14 +1,17 @@
 """Runs the `flinch` command as users do, and talks to it."""
 
+import asyncio
 import json
 import os
 import socket
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import httpx
@@ -18,6 +21,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 FLINCH = str(Path(sys.executable).with_name("flinch"))
+ADMIN_TOKEN = "the-admin-token-of-the-tests"
 
 
 def free_port():
@@ -55,6 +59,8 @@ class Server:
 
     def __post_init__(self):
         self.http = httpx.Client(base_url=self.url, timeout=300, trust_env=False)
+        token = {"authorization": f"Bearer {ADMIN_TOKEN}"}
+        self.admin = httpx.Client(base_url=self.url, timeout=300, trust_env=False, headers=token)
         self.sdk = openai.OpenAI(base_url=f"{self.url}/v1", api_key="unused", max_retries=0)
 
     def answers(self, path):
@@ -104,18 +110,32 @@ class Answer:
         return self.verdict["action"], self.verdict["reason"]
 
 
+@cache
+def _empty_store():
+    """Migrated once, to spare each gateway the loading of Alembic."""
+    from flinch_gateway.store.database import Database
+
+    with tempfile.TemporaryDirectory() as folder:
+        asyncio.run(Database(f"sqlite:///{folder}/store.db").open())
+        with closing(sqlite3.connect(f"{folder}/store.db")) as connection:
+            return connection.serialize()
+
+
 @contextmanager
 def running(command, *arguments, flags=(), ready="/readyz", env=None, executable=FLINCH, cwd=None):
     port = free_port()
     argv = [executable, command, *map(str, arguments), "--port", str(port), "--", *flags]
-    with tempfile.NamedTemporaryFile() as log:
-        process = subprocess.Popen(argv, stdout=log, stderr=log, env=os.environ | (env or {}), cwd=cwd)
+    with tempfile.NamedTemporaryFile() as log, tempfile.TemporaryDirectory() as folder:
+        Path(folder, "store.db").write_bytes(_empty_store())
+        own = {"FLINCH_STORE_URL": f"sqlite:///{folder}/store.db", "FLINCH_ADMIN_TOKEN": ADMIN_TOKEN}
+        process = subprocess.Popen(argv, stdout=log, stderr=log, env=os.environ | own | (env or {}), cwd=cwd)
         server = Server(process, f"http://127.0.0.1:{port}", Path(log.name))
         try:
             wait_until(lambda: server.answers(ready), 600)
             yield server
         finally:
             server.http.close()
+            server.admin.close()
             server.sdk.close()
             process.terminate()
             try:

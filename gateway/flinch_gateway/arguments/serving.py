@@ -8,7 +8,9 @@ from flinch_gateway.resources import DEFAULT_MODEL
 
 def add(commands: Commands) -> None:
     serve = commands.add_parser(
-        "serve", help="run the gateway, with an engine of its own or yours", epilog=ENGINE_FLAGS
+        "serve",
+        help="run the gateway, with an engine of its own or yours",
+        epilog=f"{ENGINE_FLAGS} FLINCH_STORE_URL names the store, and FLINCH_ADMIN_TOKEN is the admin token.",
     )
     serve.set_defaults(module="serve")
     serve.add_argument("model", nargs="?", metavar="MODEL", help=f"a hub name or a folder (default: {DEFAULT_MODEL})")
@@ -17,6 +19,7 @@ def add(commands: Commands) -> None:
     )
     serve.add_argument("--engine-url", action="append", default=[], metavar="URL", help="a running engine; repeatable")
     serve.add_argument("--embedding-url", action="append", default=[], metavar="URL", help="an embedding server")
+    serve.add_argument("--workers", type=int, default=1, metavar="N", help="gateway processes (default: 1)")
     serve.add_argument("--no-auth", action="store_true", help="serve other machines although there are no keys")
     serve.add_argument(
         "--log-format", choices=["auto", "text", "json"], default="auto", help="auto: text on a terminal"

@@ -1,18 +1,30 @@
 """`flinch serve`: the gateway, and the engine that it starts unless it is given some."""
 
 import argparse
+import asyncio
+import logging
+import os
+import pickle
+import secrets
 import socket
+import sys
+import tempfile
 
 import uvloop
 
 from flinch_core.errors import FlinchError
+from flinch_gateway.access import MIN_KEY_LENGTH
 from flinch_gateway.call import is_loopback
 from flinch_gateway.gateway import Gateway
 from flinch_gateway.observe import Tracer, log_to_stderr
 from flinch_gateway.resources import DEFAULT_MODEL
 from flinch_gateway.rules import Rules
 from flinch_gateway.service import Service
+from flinch_gateway.store.database import URL_VARIABLE, Database
 from flinch_gateway.supervisor import LocalEngine
+
+TOKEN_VARIABLE = "FLINCH_ADMIN_TOKEN"
+MAX_WORKERS = 64
 
 
 def run(options: argparse.Namespace) -> None:
@@ -25,10 +37,41 @@ def run(options: argparse.Namespace) -> None:
         )
     if options.engine_url and (options.probe or options.flags):
         raise FlinchError("--probe and engine flags belong to the engine. Give them to `flinch engine`.")
-    tracing = _tracing(options.otlp_endpoint) if options.otlp_endpoint else None
+    if not 1 <= options.workers <= MAX_WORKERS:
+        raise FlinchError(f"--workers must be from 1 to {MAX_WORKERS}.")
+    token = _admin_token(options.host)
+    options.admin_token, options.shows_token = token or secrets.token_urlsafe(24), not token
+    options.has_keys = not rules.keyring.is_open
+    tracing, database = _tracing(options.otlp_endpoint), Database(os.environ.get(URL_VARIABLE))
+    asyncio.run(database.open())
     listener = _bind(options.host, options.port)  # before a long download, not after
     engine = None if options.engine_url else _own_engine(options)
-    uvloop.run(Service(Gateway(rules, options.no_auth), options, listener, engine, tracing).run())
+    # Not under TMPDIR, as it holds a link to the engine's socket, whose path must be short.
+    options.shared_folder = tempfile.mkdtemp(prefix="flinch-", dir="/tmp") if options.workers > 1 else None
+    uvloop.run(Service(Gateway(rules, database, options), options, listener, engine, tracing).run())
+
+
+def _run_worker() -> None:
+    """One of the further processes of --workers. Its options come from the first, down a pipe."""
+    options = pickle.load(sys.stdin.buffer)
+    logging.basicConfig()
+    logging.getLogger("flinch").setLevel(logging.INFO)
+    log_to_stderr(options.log_format)
+    rules = Rules.load(options.config)
+    if options.has_keys and rules.keyring.is_open:
+        raise FlinchError(f"{options.config} has no keys left, which would let anyone in.")
+    gateway = Gateway(rules, Database(os.environ.get(URL_VARIABLE)), options)
+    listener = socket.socket(fileno=options.listener)
+    uvloop.run(Service(gateway, options, listener, None, _tracing(options.otlp_endpoint)).run_as_worker())
+
+
+def _admin_token(host: str) -> str:
+    token = os.environ.get(TOKEN_VARIABLE, "").strip()
+    if not (token.isascii() and token.isprintable()):
+        raise FlinchError(f"{TOKEN_VARIABLE} must be one line of ASCII characters.")
+    if 0 < len(token) < MIN_KEY_LENGTH and not is_loopback(host):
+        raise FlinchError(f"Other machines can try {TOKEN_VARIABLE}, so it needs at least {MIN_KEY_LENGTH} characters.")
+    return token
 
 
 def _own_engine(options: argparse.Namespace) -> LocalEngine:
@@ -38,7 +81,9 @@ def _own_engine(options: argparse.Namespace) -> LocalEngine:
     return launch.for_serving(options).prepare()
 
 
-def _tracing(endpoint: str) -> Tracer:
+def _tracing(endpoint: str | None) -> Tracer | None:
+    if not endpoint:
+        return None
     try:
         from flinch_gateway.tracing import Tracing
     except ImportError:
@@ -55,3 +100,10 @@ def _bind(host: str, port: int) -> socket.socket:
     except (OSError, OverflowError) as error:
         raise FlinchError(f"Cannot listen on {host} port {port}: {error}. Choose another with --port.") from None
     return listener
+
+
+if __name__ == "__main__":
+    try:
+        _run_worker()
+    except FlinchError as error:
+        sys.exit(f"flinch: {error}")

@@ -1,0 +1,129 @@
+"""The connection to the store. Its work runs in threads, so a slow or dead database never holds up a reply."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import anyio
+from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, inspect, make_url, text
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import ArgumentError, SQLAlchemyError
+
+from flinch_core.errors import ApiError, FlinchError
+from flinch_gateway.store.tables import REVISION
+
+URL_VARIABLE = "FLINCH_STORE_URL"
+WAIT_SECONDS = 10
+
+_POSTGRESQL = {"connect_timeout": "3", "keepalives_idle": "10", "tcp_user_timeout": "15000"}
+_MIGRATION_LOCK = int.from_bytes(b"flinch")
+
+Result = TypeVar("Result")
+
+
+class StoreDown(ApiError):
+    def __init__(self, cause: str) -> None:
+        message = "The store did not answer, so this may not have been done. Try again."
+        super().__init__(503, message, code="store_unavailable", headers={"retry-after": "5"})
+        self.cause = cause  # for the log alone, as it can name the database's host
+
+
+def default_path() -> Path:
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "flinch/store.db"
+
+
+def insert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
+    """One that has ON CONFLICT."""
+    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+class Database:
+    def __init__(self, url: str | None) -> None:
+        try:
+            parsed = make_url(url) if url else URL.create("sqlite", database=str(default_path()))
+        except (ArgumentError, ValueError):
+            parsed = URL.create("unknown")
+        if parsed.get_backend_name() in ("postgresql", "postgres"):
+            parsed = parsed.set(drivername="postgresql+psycopg", query=_POSTGRESQL | dict(parsed.query))
+            self.name = f"PostgreSQL database {parsed.database or ''}".strip()
+            self._engine = create_engine(parsed, hide_parameters=True, pool_pre_ping=True, pool_timeout=WAIT_SECONDS)
+        elif parsed.get_backend_name() == "sqlite" and parsed.database and parsed.database != ":memory:":
+            path = Path(parsed.database).expanduser().absolute()
+            self.name, self._engine = str(path), _sqlite(path)
+        else:
+            raise FlinchError(f"{URL_VARIABLE} must be sqlite:///FILE or postgresql://USER:PASSWORD@HOST/DATABASE.")
+        self._migrated = False
+        self._threads = anyio.CapacityLimiter(4)
+
+    async def open(self) -> None:
+        """A server that is down may come back. A file that is no database will not mend itself."""
+        try:
+            await self.read(lambda _: None)
+        except StoreDown as error:
+            if self._engine.name == "sqlite" and "locked" not in error.cause:
+                raise FlinchError(f"The store, {self.name}, cannot be used: {error.cause}") from None
+
+    async def read(self, work: Callable[..., Result], *arguments: Any) -> Result:
+        return await self._run(work, arguments, writes=False)
+
+    async def write(self, work: Callable[..., Result], *arguments: Any) -> Result:
+        """One transaction, which is on disk when this returns."""
+        return await self._run(work, arguments, writes=True)
+
+    async def _run(self, work: Callable[..., Result], arguments: tuple[Any, ...], writes: bool) -> Result:
+        def transact() -> Result:
+            if not self._migrated:
+                self._migrate()
+            with self._engine.connect().execution_options(writes=writes) as connection, connection.begin():
+                return work(connection, *arguments)
+
+        try:
+            with anyio.fail_after(WAIT_SECONDS):
+                return await anyio.to_thread.run_sync(transact, abandon_on_cancel=True, limiter=self._threads)
+        except TimeoutError:
+            raise StoreDown(f"no answer in {WAIT_SECONDS} seconds") from None
+        except SQLAlchemyError as error:
+            self._migrated = False  # what comes back may be an empty database
+            raise StoreDown(str(getattr(error, "orig", error)).partition("\n")[0]) from None
+
+    def _migrate(self) -> None:
+        with self._engine.connect().execution_options(writes=True) as connection, connection.begin():
+            if connection.dialect.name == "postgresql":  # replicas may start together
+                connection.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": _MIGRATION_LOCK})
+            exists = inspect(connection).has_table("flinch_version")
+            found = connection.scalar(text("SELECT version_num FROM flinch_version")) if exists else None
+            if found and found > REVISION:
+                raise FlinchError(f"The store, {self.name}, was written by a newer Flinch. Upgrade this one.")
+            if found != REVISION:
+                _upgrade(connection)
+        self._migrated = True
+
+
+def _upgrade(connection: Connection) -> None:
+    from alembic import command, config  # slow to load, and most starts have nothing to migrate
+
+    settings = config.Config(attributes={"connection": connection})
+    settings.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
+    command.upgrade(settings, "head")
+
+
+def _sqlite(path: Path) -> Engine:
+    try:
+        path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        path.touch(0o600)
+    except OSError as error:
+        raise FlinchError(f"The store, {path}, cannot be made: {error.strerror}. Set {URL_VARIABLE}.") from None
+    options = {"isolation_level": None, "timeout": WAIT_SECONDS / 2}
+    engine = create_engine(URL.create("sqlite", database=str(path)), hide_parameters=True, connect_args=options)
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _: object) -> None:
+        connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON")
+
+    @event.listens_for(engine, "begin")
+    def begin(connection: Connection) -> None:
+        # A transaction that reads first and asks for the write lock later fails at once if another process has it.
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.get_execution_options()["writes"] else "BEGIN")
+
+    return engine

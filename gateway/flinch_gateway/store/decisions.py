@@ -1,0 +1,68 @@
+"""Queries on decisions and their text."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import Connection, Table, delete, func, select, tuple_
+
+from flinch_core.contract import Json
+from flinch_gateway.store.database import insert
+from flinch_gateway.store.tables import decisions, feedback, texts
+
+PAGE = 2000
+
+
+def same_choice(one: Table, other: Table) -> Any:
+    return (one.c.id == other.c.id) & (one.c["index"] == other.c["index"])
+
+
+def add(connection: Connection, rows: Sequence[tuple[Json, Json | None]]) -> None:
+    """Each decision, with its text if that is kept. A batch may be sent again after a fault."""
+    for table, values in (decisions, [row for row, _ in rows]), (texts, [text for _, text in rows if text]):
+        if values:
+            connection.execute(insert(connection, table).on_conflict_do_nothing(), values)
+
+
+def latest(connection: Connection, domain: str | None, before: tuple[float, str, int] | None, limit: int) -> list[Json]:
+    order = decisions.c.time, decisions.c.id, decisions.c["index"]
+    query = select(decisions, texts.c.question, texts.c.reply).outerjoin(texts, same_choice(decisions, texts))
+    if domain:
+        query = query.where(decisions.c.domain == domain)
+    if before:
+        query = query.where(decisions.c.time <= before[0], tuple_(*order) < before)
+    query = query.order_by(*(column.desc() for column in order)).limit(limit)
+    rows = {(row["id"], row["index"]): {**row, "labels": {}} for row in connection.execute(query).mappings()}
+    for label in connection.execute(select(feedback).where(feedback.c.id.in_({id for id, _ in rows}))).mappings():
+        if row := rows.get((label["id"], label["index"])):
+            row["labels"][label["source"]] = label["correct"]
+    return list(rows.values())
+
+
+def scores(connection: Connection, domain: str, bundle: str, since: float, limit: int) -> list[tuple[float, float]]:
+    """The time and score of the latest scored answers."""
+    query = select(decisions.c.time, decisions.c.score).where(
+        decisions.c.domain == domain,
+        decisions.c.bundle == bundle,
+        decisions.c.score.is_not(None),
+        decisions.c.time >= since,
+    )
+    return [(time, score) for time, score in connection.execute(query.order_by(decisions.c.time.desc()).limit(limit))]
+
+
+def count(connection: Connection, domain: str, bundle: str, since: float) -> int:
+    where = decisions.c.domain == domain, decisions.c.bundle == bundle, decisions.c.time >= since
+    return connection.scalar(select(func.count()).where(*where)) or 0
+
+
+def page(connection: Connection, table: Table, after: Json | None) -> list[Json]:
+    key = list(table.primary_key)
+    query = select(table).order_by(*key).limit(PAGE)
+    if after:
+        query = query.where(tuple_(*key) > tuple(after[column.name] for column in key))
+    return [dict(row) for row in connection.execute(query).mappings()]
+
+
+def expire(connection: Connection, table: Table, before: float) -> bool:
+    """Deletes a page of old rows, so that no lock is held for long, and says whether there may be more."""
+    old = select(*table.primary_key).where(table.c.time < before).limit(PAGE)
+    return connection.execute(delete(table).where(tuple_(*table.primary_key).in_(old))).rowcount == PAGE

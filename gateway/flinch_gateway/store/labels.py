@@ -1,0 +1,123 @@
+"""Queries on feedback, and on the audit sample."""
+
+import time
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from sqlalchemy import Connection, Select, bindparam, select, tuple_, update
+
+from flinch_core.contract import Json
+from flinch_core.errors import ApiError
+from flinch_core.policy import Action, Reason
+from flinch_gateway.store.database import insert
+from flinch_gateway.store.decisions import PAGE, same_choice
+from flinch_gateway.store.tables import decisions, feedback, texts
+
+Source = Literal["user", "operator", "audit"]
+Sort = Literal["audit", "feedback"]  # a random sample, or what was volunteered
+
+SORTS: tuple[Sort, ...] = ("audit", "feedback")
+MAX_LABELS = 50_000  # the latest, for one figure
+SAMPLE_PAGE = 100
+
+
+class Label(NamedTuple):
+    """A label, joined to its decision."""
+
+    id: str
+    choice: int
+    source: Source
+    correct: bool
+    model: str
+    domain: str
+    bundle: str | None
+    action: Action
+    reason: Reason
+    score: float | None
+    reprompted: bool
+    enforced: bool
+
+    def settled(self) -> "Label":
+        """A user labels what was sent, and the operator the model's first answer, which is the one with a score."""
+        replaced = self.reprompted and self.action == "pass"
+        if self.source != "user":
+            return self._replace(action="withhold", reason="low_confidence") if replaced else self
+        return self._replace(score=None) if replaced or (self.action == "withhold" and self.enforced) else self
+
+
+def _joined() -> Select[*tuple[object, ...]]:
+    own = feedback.c.id, feedback.c["index"], feedback.c.source, feedback.c.correct
+    return select(*own, *(decisions.c[name] for name in Label._fields[4:])).join(
+        decisions, same_choice(feedback, decisions)
+    )
+
+
+def put(connection: Connection, source: Source, labels: Sequence[Json]) -> None:
+    """Each has an id, an index and whether it is correct. A source's later label takes the place of its earlier."""
+    now, statement = time.time(), insert(connection, feedback)
+    statement = statement.on_conflict_do_update(
+        index_elements=list(feedback.primary_key), set_={"correct": statement.excluded.correct}
+    )
+    connection.execute(statement, [label | {"source": source, "time": now, "counted": False} for label in labels])
+
+
+def put_for_decision(connection: Connection, label: Json) -> None:
+    where = decisions.c.id == label["id"], decisions.c["index"] == label["index"]
+    if not connection.scalar(select(decisions.c.id).where(*where)):
+        raise ApiError(404, "id: the store has no decision with this id and index.", param="id", code="not_found")
+    put(connection, "operator", [label])
+
+
+def any_uncounted(connection: Connection) -> bool:
+    return bool(connection.execute(_joined().where(~feedback.c.counted).limit(1)).first())
+
+
+def claim(connection: Connection) -> list[Label]:
+    """Labels whose decisions have arrived, in the order of those. Each is given once, over all replicas."""
+    query = _joined().where(~feedback.c.counted).order_by(decisions.c.time).limit(PAGE)
+    labels = [Label._make(row) for row in connection.execute(query.with_for_update(of=feedback, skip_locked=True))]
+    if labels:
+        where = feedback.c.id == bindparam("i"), feedback.c["index"] == bindparam("c")
+        statement = update(feedback).where(*where, feedback.c.source == bindparam("s")).values(counted=True)
+        connection.execute(statement, [{"i": label.id, "c": label.choice, "s": label.source} for label in labels])
+    return [label.settled() for label in labels]
+
+
+def scored(connection: Connection, domain: str, bundle: str, sort: Sort) -> list[Label]:
+    """One label for each scored answer that has any of this sort. The operator's outranks the user's."""
+    sources = ["audit"] if sort == "audit" else ["user", "operator"]
+    query = _joined().where(decisions.c.domain == domain, decisions.c.bundle == bundle, feedback.c.source.in_(sources))
+    rows = connection.execute(query.order_by(feedback.c.time.desc()).limit(MAX_LABELS))
+    labels = sorted((Label._make(row).settled() for row in rows), key=lambda label: label.source != "user")
+    return list({label[:2]: label for label in labels if label.score is not None}.values())
+
+
+def sample(connection: Connection, domain: str | None, after: Json | None) -> list[Json]:
+    """A page of the audit sample, with any labels that it has."""
+    key = texts.c.id, texts.c["index"]
+    query = (
+        select(texts, decisions.c.model, decisions.c.domain, feedback.c.correct)
+        .join(decisions, same_choice(texts, decisions))
+        .outerjoin(feedback, same_choice(texts, feedback) & (feedback.c.source == "audit"))
+        .where(decisions.c.audit)
+    )
+    if domain:
+        query = query.where(decisions.c.domain == domain)
+    if after:
+        query = query.where(tuple_(*key) > (after["id"], after["index"]))
+    return [dict(row) for row in connection.execute(query.order_by(*key).limit(SAMPLE_PAGE)).mappings()]
+
+
+def put_audit(connection: Connection, rows: Sequence[Json]) -> None:
+    """Only an answer that was drawn at random may get an audit label, or the bound would not hold."""
+    for start in range(0, len(rows), PAGE):
+        part = rows[start : start + PAGE]
+        query = select(decisions.c.id, decisions.c["index"]).where(decisions.c.id.in_({row["id"] for row in part}))
+        drawn = set(map(tuple, connection.execute(query.where(decisions.c.audit))))
+        if stray := next((row for row in part if (row["id"], row["index"]) not in drawn), None):
+            raise ApiError(400, f"{stray['place']}: {stray['id'][:80]!r} is not in the audit sample, or has expired.")
+    if labelled := [row for row in rows if row["correct"] is not None]:
+        put(connection, "audit", [{name: row[name] for name in ("id", "index", "correct")} for row in labelled])
+    if answered := [{"i": row["id"], "c": row["index"], "answer": row["answer"]} for row in rows if row["answer"]]:
+        where = texts.c.id == bindparam("i"), texts.c["index"] == bindparam("c")
+        connection.execute(update(texts).where(*where), answered)

@@ -1,0 +1,50 @@
+"""Further gateway processes on the first one's socket. Each ends when its standard input closes."""
+
+import argparse
+import asyncio
+import logging
+import pickle
+import sys
+
+RESTART_SECONDS = 1
+
+log = logging.getLogger("flinch")
+
+
+class Workers:
+    def __init__(self, options: argparse.Namespace, listener: int) -> None:
+        self._options, self._listener = options, listener
+        self._stopping = asyncio.Event()
+        self._tasks: list[asyncio.Task[None]] = []
+
+    def start(self, engine_urls: list[str]) -> None:
+        options = argparse.Namespace(**vars(self._options) | {"engine_url": engine_urls, "listener": self._listener})
+        if not self._tasks:
+            self._tasks = [asyncio.create_task(self._keep(pickle.dumps(options))) for _ in range(options.workers - 1)]
+
+    def stop(self) -> None:
+        """They finish their running requests first."""
+        self._stopping.set()
+
+    async def stopped(self) -> None:
+        self.stop()
+        await asyncio.gather(*self._tasks)
+
+    async def _keep(self, options: bytes) -> None:
+        stopping = asyncio.create_task(self._stopping.wait())
+        while not stopping.done():
+            process = await asyncio.create_subprocess_exec(
+                *(sys.executable, "-P", "-m", "flinch_gateway.commands.serve"),
+                stdin=asyncio.subprocess.PIPE,
+                pass_fds=[self._listener],
+                start_new_session=True,
+            )
+            assert process.stdin is not None
+            process.stdin.write(options)
+            ended = asyncio.create_task(process.wait())
+            await asyncio.wait([ended, stopping], return_when=asyncio.FIRST_COMPLETED)
+            process.stdin.close()
+            await ended
+            if not stopping.done():
+                log.error("A worker has stopped. Starting another.")
+                await asyncio.wait([stopping], timeout=RESTART_SECONDS)
