@@ -2,9 +2,11 @@
 
 import argparse
 import asyncio
+import os
 import socket
 import statistics
 import sys
+import tempfile
 import time
 from contextlib import suppress
 
@@ -86,14 +88,15 @@ def free_port() -> int:
         return int(listener.getsockname()[1])
 
 
-async def run(requests: int) -> None:
+async def run(requests: int, folder: str) -> None:
     bundle, engine_port, port = Bundle.load(find_bundle(DEFAULT_MODEL)), free_port(), free_port()
     runner = web.AppRunner(instant_engine(bundle), access_log=None)
     await runner.setup()
     await web.TCPSite(runner, "127.0.0.1", engine_port).start()
     serve = "serve", "--engine-url", f"http://127.0.0.1:{engine_port}", "--port", str(port)
+    env = os.environ | {"FLINCH_STORE_URL": f"sqlite:///{folder}/store.db"}
     gateway = await asyncio.create_subprocess_exec(
-        sys.executable, "-m", "flinch_gateway", *serve, stderr=asyncio.subprocess.DEVNULL
+        sys.executable, "-m", "flinch_gateway", *serve, stderr=asyncio.subprocess.DEVNULL, env=env
     )
     try:
         await until_ready(port)
@@ -120,4 +123,5 @@ async def run(requests: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--requests", type=int, default=1000)
-    asyncio.run(run(parser.parse_args().requests))
+    with tempfile.TemporaryDirectory() as scratch:
+        asyncio.run(run(parser.parse_args().requests, scratch))

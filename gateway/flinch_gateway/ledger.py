@@ -17,7 +17,7 @@ from flinch_gateway.fleet import Fleet
 from flinch_gateway.ids import Ids
 from flinch_gateway.metrics import Metrics
 from flinch_gateway.store import decisions, edits, labels, tables
-from flinch_gateway.store.database import Database, StoreDown
+from flinch_gateway.store.database import WAIT_SECONDS, Database, StoreDown
 from flinch_gateway.store.labels import Label
 
 POLL_SECONDS = 0.5
@@ -68,7 +68,7 @@ class Ledger:
                 log.error("%d decisions were not stored, as the store is down.", len(self._queue))
 
     async def flush(self) -> None:
-        async with self._flushing:
+        async with _in_turn(self._flushing):
             for _ in range(0, len(self._queue), decisions.PAGE):
                 await self.database.write(decisions.add, batch := self._queue[: decisions.PAGE])
                 del self._queue[: len(batch)]
@@ -83,7 +83,7 @@ class Ledger:
         def read(connection: Connection) -> tuple[edits.InForce, edits.Adapted]:
             return edits.in_force(connection, self._dials.edits), edits.adapted(connection)
 
-        async with self._following:  # or an older reading could overtake a newer
+        async with _in_turn(self._following):  # or an older reading could overtake a newer
             self._dials.follow(*await self.database.read(read))
 
     async def join_labels(self) -> None:
@@ -167,6 +167,20 @@ class Ledger:
 
     def _manifests(self) -> dict[str, Manifest]:
         return {bundle: manifest for bundles in self._fleet.bundles().values() for bundle, manifest in bundles.items()}
+
+
+@asynccontextmanager
+async def _in_turn(lock: asyncio.Lock) -> AsyncIterator[None]:
+    """Requests must not queue without end behind a store that hangs."""
+    try:
+        async with asyncio.timeout(WAIT_SECONDS):
+            await lock.acquire()
+    except TimeoutError:
+        raise StoreDown(f"busy for {WAIT_SECONDS} seconds") from None
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def _bytes(text: Json | None) -> int:

@@ -95,8 +95,9 @@ class Service:
             await asyncio.wait([self._work])
         if self._tracer:
             self._tracer.close()
-        if self._options.shared_folder and not self._is_worker:
-            shutil.rmtree(self._options.shared_folder)  # uvicorn ends the process by raising the signal again
+        # Here, as uvicorn ends the process by raising its signal again. Workers do it for a first that was killed.
+        if self._options.shared_folder and not (self._is_worker and os.getppid() == self._options.first):
+            shutil.rmtree(self._options.shared_folder, ignore_errors=True)
 
     async def _until_checked(self) -> None:
         """A new worker must not take requests that the others could serve, only to answer that it is not ready."""

@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import logging
+import os
 import pickle
 import sys
 
@@ -18,7 +19,8 @@ class Workers:
         self._tasks: list[asyncio.Task[None]] = []
 
     def start(self, engine_urls: list[str]) -> None:
-        options = argparse.Namespace(**vars(self._options) | {"engine_url": engine_urls, "listener": self._listener})
+        handed = {"engine_url": engine_urls, "listener": self._listener, "first": os.getpid()}
+        options = argparse.Namespace(**vars(self._options) | handed)
         if not self._tasks:
             self._tasks = [asyncio.create_task(self._keep(pickle.dumps(options))) for _ in range(options.workers - 1)]
 

@@ -52,6 +52,7 @@ async def download(gateway: Gateway, http: Request) -> Response:
 
 async def upload(gateway: Gateway, http: Request) -> Json:
     rows = await asyncio.to_thread(_read, await read_body(http, MAX_BYTES))
+    await gateway.ledger.flush()
     await gateway.ledger.database.write(labels.put_audit, rows)
     await gateway.ledger.after_labels()
     labelled = sum(row["correct"] is not None for row in rows)

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import anyio
-from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, inspect, make_url, text
+from sqlalchemy import URL, Connection, Engine, Executable, Table, create_engine, event, inspect, make_url, text
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
+from flinch_core.contract import Json
 from flinch_core.errors import ApiError, FlinchError
 from flinch_gateway.store.tables import REVISION
 
@@ -36,6 +37,13 @@ def default_path() -> Path:
 def insert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
     """One that has ON CONFLICT."""
     return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def records(connection: Connection, query: Executable) -> list[Json]:
+    """The names are made plain, as orjson refuses SQLAlchemy's subclass of str."""
+    result = connection.execute(query)
+    names = ["".join(name) for name in result.keys()]  # noqa: SIM118
+    return [dict(zip(names, row, strict=True)) for row in result]
 
 
 class Database:

@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import Connection, Table, delete, func, select, tuple_
 
 from flinch_core.contract import Json
-from flinch_gateway.store.database import insert
+from flinch_gateway.store.database import insert, records
 from flinch_gateway.store.tables import decisions, feedback, texts
 
 PAGE = 2000
@@ -31,7 +31,7 @@ def latest(connection: Connection, domain: str | None, before: tuple[float, str,
     if before:
         query = query.where(decisions.c.time <= before[0], tuple_(*order) < before)
     query = query.order_by(*(column.desc() for column in order)).limit(limit)
-    rows = {(row["id"], row["index"]): {**row, "labels": {}} for row in connection.execute(query).mappings()}
+    rows = {(row["id"], row["index"]): {**row, "labels": {}} for row in records(connection, query)}
     for label in connection.execute(select(feedback).where(feedback.c.id.in_({id for id, _ in rows}))).mappings():
         if row := rows.get((label["id"], label["index"])):
             row["labels"][label["source"]] = label["correct"]
@@ -59,7 +59,7 @@ def page(connection: Connection, table: Table, after: Json | None) -> list[Json]
     query = select(table).order_by(*key).limit(PAGE)
     if after:
         query = query.where(tuple_(*key) > tuple(after[column.name] for column in key))
-    return [dict(row) for row in connection.execute(query).mappings()]
+    return records(connection, query)
 
 
 def expire(connection: Connection, table: Table, before: float) -> bool:

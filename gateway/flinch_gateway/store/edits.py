@@ -7,7 +7,7 @@ from sqlalchemy import Connection, func, select, update
 
 from flinch_core.contract import Json
 from flinch_gateway.dials import Adaptation, Dial, Edit, Setting
-from flinch_gateway.store.database import insert
+from flinch_gateway.store.database import insert, records
 from flinch_gateway.store.labels import Label
 from flinch_gateway.store.tables import adaptations, history
 
@@ -44,7 +44,7 @@ def listed(connection: Connection, domain: str, before: int | None) -> list[Json
     query = select(history).where(history.c.domain == domain).order_by(history.c.version.desc()).limit(HISTORY_PAGE)
     if before is not None:
         query = query.where(history.c.version < before)
-    rows = connection.execute(query).mappings()
+    rows = records(connection, query)
     return [{**row, "setting": row["setting"] and Setting.model_validate(row["setting"]).shown()} for row in rows]
 
 

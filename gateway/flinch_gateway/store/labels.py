@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Select, bindparam, select, tuple_, update
 from flinch_core.contract import Json
 from flinch_core.errors import ApiError
 from flinch_core.policy import Action, Reason
-from flinch_gateway.store.database import insert
+from flinch_gateway.store.database import insert, records
 from flinch_gateway.store.decisions import PAGE, same_choice
 from flinch_gateway.store.tables import decisions, feedback, texts
 
@@ -105,7 +105,7 @@ def sample(connection: Connection, domain: str | None, after: Json | None) -> li
         query = query.where(decisions.c.domain == domain)
     if after:
         query = query.where(tuple_(*key) > (after["id"], after["index"]))
-    return [dict(row) for row in connection.execute(query.order_by(*key).limit(SAMPLE_PAGE)).mappings()]
+    return records(connection, query.order_by(*key).limit(SAMPLE_PAGE))
 
 
 def put_audit(connection: Connection, rows: Sequence[Json]) -> None:
