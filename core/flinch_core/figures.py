@@ -1,0 +1,161 @@
+"""Reads numbers as people write them in English: 1,200; 1.2 million; 3e8; 3 x 10^8; two hundred; 300 to 400."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterator
+from typing import NamedTuple
+
+_UNITS = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
+    "seventeen eighteen nineteen"
+)
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_SMALL = {word: value for value, word in enumerate(_UNITS.split())}
+_SMALL |= {word: 10 * value for value, word in enumerate(_TENS.split(), 2)}
+_SCALES = {"dozen": 12, "hundred": 100, "thousand": 1e3, "lakh": 1e5, "million": 1e6, "crore": 1e7, "billion": 1e9}
+_SCALES |= {"trillion": 1e12, "quadrillion": 1e15}
+_SUFFIXES = {"k": 1e3, "K": 1e3, "M": 1e6, "mn": 1e6, "B": 1e9, "bn": 1e9}  # a small m is metres
+
+_SCALE = "|".join(_SCALES)
+_WORD = "|".join([*_SMALL, *_SCALES])
+_MINUS = "-\N{MINUS SIGN}"
+_DASH = "-\N{EN DASH}\N{EM DASH}"
+_GAP = " \N{NO-BREAK SPACE}\N{THIN SPACE}\N{NARROW NO-BREAK SPACE}'"
+_RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹"
+_POWER = rf"10(?:(?:\^|\*\*)[({{]?[{_MINUS}+]?\d{{1,3}}[)}}]?|⁻?[{_RAISED}]{{1,3}})"
+_FIGURE = re.compile(
+    rf"""
+    (?<![\w.^/])(?<![^\W\d]-)(?P<minus>(?<![^\s(:=*"])[{_MINUS}])?(?>
+        (?P<power>{_POWER})
+      | (?P<whole>\d{{1,9}}\ )?(?P<over>\d{{1,2}})/(?P<under>[1-9]\d?)(?![\d/])
+      | (?P<digits>
+            (?P<grouped>[1-9]\d{{0,2}}(?:(?:,\d\d)*(?:,\d{{3}})+|(?:[{_GAP}]\d{{3}})+)(?!\d)(?:\.\d+)?)
+          | (?P<dotted>[1-9]\d{{0,2}}(?:(?:\.\d{{3}}){{2,}}(?:,\d+)?|\.\d{{3}},\d+)(?!\d))
+          | \d+(?:\.\d+|,\d\d?(?![\d,]))? | \.\d+
+        )
+        (?:[eE](?P<exponent>[{_MINUS}+]?\d{{1,3}}) | \s?(?:[x*·\N{{MULTIPLICATION SIGN}}]|\\times)\s?(?P<by>{_POWER}))?
+        (?:(?P<suffix>{"|".join(_SUFFIXES)})\b | (?P<scales>(?i:[\s-]?(?:{_SCALE})s?\b){{1,3}}))?
+    )(?!(?:st|nd|rd|th)\b|[.:/]\d)
+    | (?P<words>(?i:\b(?:(?:half\ )?a\ (?:{_SCALE})|{"|".join(_SMALL)})\b
+        (?:(?:[\s-]|(?<=hundred)\ and\ |(?<=thousand)\ and\ )(?:{_WORD})\b){{0,20}}))
+    """,
+    re.VERBOSE,
+)
+_RANGE = re.compile(rf"[^\s\d.,;]{{0,4}}\s?(?:[{_DASH}]|to)\s?[$€£]?|\s\w+\sto\s")
+_BETWEEN = re.compile(r"between\s[$€£]?$", re.IGNORECASE)
+_AND = re.compile(r"[^\d.,;]{0,12}\sand\s[$€£]?")
+_LIST_MARK = re.compile(r"^[ \t]*\d\d?[.)](?=[ \t]+\S)", re.MULTILINE)
+_DATED = re.compile(r"\b(?:in|as of|since|by|from|until|year)\s(?:\w+\s)?$", re.IGNORECASE)
+_DISOWNED = re.compile(r"(?:\b(?:not|than|instead of|sources|you (?:said|mentioned|gave))\b|n't\b)[^.,;:]*$", re.I)
+_THOUGHT = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
+_CONTEXT = 60
+
+
+class Figure(NamedTuple):
+    value: float
+    start: int
+    end: int
+    scale: float = 1  # what a word such as "million" contributed
+    in_words: bool = False
+
+
+def figures(text: str) -> list[Figure]:
+    """Each number of the text. A range is one figure, its midpoint."""
+    found: list[Figure] = []
+    for figure in _singles(text):
+        if found and _is_range(text, low := found[-1], figure):
+            start = (
+                low.value * figure.scale if low.scale == 1 and low.value * figure.scale <= figure.value else low.value
+            )
+            found[-1] = figure._replace(value=start / 2 + figure.value / 2, start=low.start)
+        else:
+            found.append(figure)
+    return found
+
+
+def estimate(reply: str, question: str = "", cut: bool = False) -> float | None:
+    """The number that a reply gives as its answer, or None. `cut` says that the reply was ended by a token limit.
+
+    It is the first one that is not a date, a number of the question's, or one that the reply only quotes or rejects.
+    """
+    text = _LIST_MARK.sub("", spoken(reply))
+    given = {figure.value for figure in figures(question)}
+    own = []
+    for figure in figures(text):
+        before = text[max(figure.start - _CONTEXT, 0) : figure.start]
+        is_date = _is_year(text[figure.start : figure.end]) and _DATED.search(before) and not _asks_a_year(question)
+        is_alone = not any(map(str.isalpha, text[: figure.start]))
+        if is_alone or not (is_date or figure.value in given):
+            own.append((bool(_DISOWNED.search(before)), figure.in_words, figure.start, figure))
+    if not own:
+        return None
+    best = min(own)[-1]
+    return None if cut and re.fullmatch(r"[\s.,]?", text[best.end :]) else best.value
+
+
+def spoken(reply: str) -> str:
+    """A reply without the reasoning that some servers leave in front of it."""
+    return _THOUGHT.sub("", reply).replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").strip()
+
+
+def written(value: float) -> str:
+    """Three significant digits, as a person would quote an estimate."""
+    value = float(f"{value:.3g}")
+    for word in "trillion", "billion", "million":
+        if 1 <= abs(value) / _SCALES[word] < 1000:
+            return f"{value / _SCALES[word]:g} {word}"
+    return f"{value:,g}"
+
+
+def _singles(text: str) -> Iterator[Figure]:
+    for found in _FIGURE.finditer(text):
+        if words := found["words"]:
+            is_pronoun = words.lower() == "one" and re.search(
+                r"[^\W\d]", text[found.end() :][:3] + text[: found.start()][-3:]
+            )
+            if not is_pronoun:
+                yield Figure(_from_words(words), *found.span(), in_words=True)
+            continue
+        scale = math.prod(_SCALES[word] for word in re.findall(_SCALE, (found["scales"] or "").lower()))
+        scale *= _SUFFIXES.get(found["suffix"], 1)
+        if math.isfinite(value := float(f"{_from_digits(found) * scale:.15g}")):
+            yield Figure(-value if found["minus"] else value, *found.span(), scale)
+
+
+def _from_digits(found: re.Match[str]) -> float:
+    if found["over"]:
+        return int(found["whole"] or 0) + int(found["over"]) / int(found["under"])
+    digits = found["digits"] or "1"
+    if found["grouped"]:
+        digits = re.sub(r"[^\d.]", "", digits)
+    elif found["dotted"]:
+        digits = digits.replace(".", "")
+    power = found["exponent"] or (found["power"] or found["by"] or "100")[2:]
+    power = unicodedata.normalize("NFKC", power).replace("\N{MINUS SIGN}", "-").strip("^*(){}")
+    return float(f"{digits.replace(',', '.')}e{power}")
+
+
+def _from_words(words: str) -> float:
+    total = part = 0.0
+    for word in re.findall(r"\w+", words.lower()):
+        if word in _SMALL or word == "half":
+            part += _SMALL.get(word, 0.5)
+        elif word in _SCALES:
+            part = (part or 1) * _SCALES[word]
+            if _SCALES[word] > 100:
+                total, part = total + part, 0
+    return total + part
+
+
+def _is_range(text: str, low: Figure, high: Figure) -> bool:
+    opens = _BETWEEN.search(text[max(low.start - 10, 0) : low.start])
+    return high.value > low.value and bool((_AND if opens else _RANGE).fullmatch(text, low.end, high.start))
+
+
+def _is_year(digits: str) -> bool:
+    return bool(re.fullmatch(r"1[5-9]\d\d|20\d\d", digits))
+
+
+def _asks_a_year(question: str) -> bool:
+    return bool(re.search(r"\b(?:(?:what|which) year|when (?:did|was|were|will|is))\b", question, re.IGNORECASE))
