@@ -157,7 +157,9 @@ def test_questions_are_read_as_a_spreadsheet_saves_them(tmp_path):
     assert read_questions(path, Columns({})) == [Question("A?", 1200), Question("B?", 1.2e6), Question("C?", 3e8)]
 
 
-@pytest.mark.parametrize("row", ["B?;Paris", "B?;0", "B?;", "B?;1,5", "B?;3 or 4", "B?;Apollo 11", "A?;2", ";2"])
+@pytest.mark.parametrize(
+    "row", ["B?;Paris", "B?;0", "B?;", "B?;1,5", "B?;3 or 4", "B?;Apollo 11", "A?;2", ";2", "B?;5-"]
+)
 def test_a_row_with_no_single_number_is_refused_by_line(tmp_path, row):
     (path := tmp_path / "q.csv").write_text(f"question;answer\nA?;1\n{row}\n")
     with pytest.raises(FlinchError, match="line 3"):

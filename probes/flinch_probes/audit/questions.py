@@ -42,6 +42,6 @@ def _question(record: Record, columns: Columns) -> Question:
         )
     answer = cells.number(cells.text(*answers.values()))
     found = figures(answer)
-    if len(found) != 1 or not found[0].value or any(map(str.isalnum, answer[: found[0].start])) or answer[0] == "(":
+    if len(found) != 1 or not found[0].value or answer[: found[0].start].strip("$€£~ ") or answer.endswith("-"):
         raise ValueError(f"the answer {answer[:60]!r} must be one number other than zero, such as 1200 or 1.2 million.")
     return Question(" ".join(map(cells.text, prompts.values())), found[0].value)
