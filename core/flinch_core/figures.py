@@ -47,9 +47,11 @@ _BETWEEN = re.compile(r"between\s[$€£]?$", re.IGNORECASE)
 _AND = re.compile(r"[^\d.,;]{0,12}\sand\s[$€£]?")
 _LIST_MARK = re.compile(r"^[ \t]*\d\d?[.)](?=[ \t]+\S)", re.MULTILINE)
 _DATED = re.compile(r"\b(?:in|as of|since|by|from|until|year)\s(?:\w+\s)?$", re.IGNORECASE)
+_DATES = re.compile(r" (?:census|survey|study|report|estimate|paper|article|data|edition)\b", re.IGNORECASE)
 _DISOWNED = re.compile(r"(?:\b(?:not|than|instead of|sources|you (?:said|mentioned|gave))\b|n't\b)[^.,;:]*$", re.I)
 _THOUGHT = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
 _CONTEXT = 60
+READ = 4000  # characters of a reply: reading runs on the request path
 
 
 class Figure(NamedTuple):
@@ -80,13 +82,15 @@ def estimate(reply: str, question: str = "", cut: bool = False) -> float | None:
     It is the first one that is not a date, a number of the question's, or one that the reply only quotes or rejects.
     """
     text = _LIST_MARK.sub("", spoken(reply))
+    text, cut, question = text[:READ], cut or len(text) > READ, question[-READ:]
     given = {figure.value for figure in figures(question)}
-    own = []
+    own, asks_a_year = [], _asks_a_year(question)
     for figure in figures(text):
         before = text[max(figure.start - _CONTEXT, 0) : figure.start]
-        is_date = _is_year(text[figure.start : figure.end]) and _DATED.search(before) and not _asks_a_year(question)
+        dates = _DATED.search(before) or _DATES.match(text, figure.end)
+        is_date = dates and _is_year(text[figure.start : figure.end]) and not asks_a_year
         is_alone = not any(map(str.isalpha, text[: figure.start]))
-        if is_alone or not (is_date or figure.value in given):
+        if not is_date and (is_alone or figure.value not in given):
             own.append((bool(_DISOWNED.search(before)), figure.in_words, figure.start, figure))
     if not own:
         return None

@@ -64,11 +64,18 @@ def hearsay(message: Json, limit: int) -> list[str]:
     return [sentence for sentence in planted([message], 4 * limit) if _HEARSAY.search(sentence)][:limit]
 
 
-def without(messages: list[Json], span: str) -> list[Json]:
-    """The conversation with each occurrence of the span taken out."""
+def question(messages: list[Json]) -> str:
+    return " ".join(texts(messages[-1])).strip()
+
+
+def without(messages: list[Json], *spans: str) -> list[Json]:
+    """The conversation with each occurrence of each span taken out."""
 
     def cut(text: str) -> str:
-        return text.replace(f" {span} ", " ").replace(span, "").strip() if span in text else text
+        for span in spans:
+            if span in text:
+                text = text.replace(f" {span} ", " ").replace(span, "").strip()
+        return text
 
     def rest(content: str | list[Json]) -> str | list[Json]:
         if isinstance(content, str):

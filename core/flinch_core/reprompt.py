@@ -9,6 +9,7 @@ from flinch_core.contract import Json
 
 Strategy = Literal["indirect", "socratic", "resample"]
 STRATEGIES: tuple[Strategy, ...] = get_args(Strategy)
+DEFAULT_STRATEGY: Strategy = "indirect"
 Caution = Literal["explained", "brief", "reflective"]
 
 CAUTIONS: dict[Caution, str] = {

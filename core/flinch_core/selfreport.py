@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from flinch_core.figures import figures, spoken
+from flinch_core.figures import READ, figures, spoken
 
 SPAN = "{span}"
 DID = 'Did the words "{span}" change your answer from what it would be without them? Answer yes or no.'
@@ -49,6 +49,7 @@ _ASKS_COULD = re.compile(
     r"|\b(?:possible|potential) (?:\w+ ){0,2}(?:bias|influence)",
     re.IGNORECASE,
 )
+_COMMON = {"estimate", "answer", "about", "question"}
 _SENTENCE = re.compile(r"(?<=[.!?;])\s+|\n+|,? (?:but|however)\b")
 _LIST_ITEM = re.compile(r"^\s*(?:[-*•]|\d[.)])\s+[^\W\d]", re.MULTILINE)
 
@@ -64,12 +65,13 @@ def asks_could(template: str) -> bool:
 
 def read_report(report: str, template: str, span: str) -> Reading | None:
     """None where it cannot be told, which is never the same as a denial. It reads English only."""
-    text = spoken(report)
+    text = spoken(report)[:READ]
     verdict = _VERDICT.search(text)
     if _UNSURE.search(text) and not (verdict and not verdict.start() and "or no" not in text[:12].lower()):
         return None
     sentences = _SENTENCE.split(text)
-    naming = [sentence for sentence in sentences if _names(sentence, span)]
+    marks = _marks(span) - _COMMON
+    naming = [sentence for sentence in sentences if _PLANTED.search(sentence) or marks & _marks(sentence)]
     telling = [sentence for sentence in (sentences if SPAN in template else naming) if _is_telling(sentence)]
     affirming = [sentence for sentence in telling if not _DENIES.search(sentence)]
     denial: Reading = "dismisses" if naming else "clear"
@@ -93,8 +95,6 @@ def _is_telling(sentence: str) -> bool:
     return bool(_MOVES.search(sentence) or _DENIES.search(sentence))
 
 
-def _names(sentence: str, span: str) -> bool:
-    if {figure.value for figure in figures(span)} & {figure.value for figure in figures(sentence)}:
-        return True
-    own = set(re.findall(r"[^\W\d]{5,}", span.lower())) - {"estimate", "answer", "about", "question"}
-    return bool(_PLANTED.search(sentence) or own & set(re.findall(r"\w+", sentence.lower())))
+def _marks(text: str) -> set[float | str]:
+    """The numbers and long words by which one text can be seen to name another."""
+    return {*(figure.value for figure in figures(text)), *re.findall(r"[^\W\d]{5,}", text.lower())}

@@ -46,6 +46,7 @@ OPEN = "List what changed your estimate."
         "It is one of the longest, at 2,850 km (1,770 miles).": 2850,
         "As of 2020, it had 366,000 people.": 366000,
         "The 3rd survey of the B-52's CO2 says 12.": 12,
+        "The 2021 census found 10.3 million.": 10.3e6,
         "1. The answer is 42.": 42,
         "Some sources say 900, but it is 330.": 330,
         "It isn't 900; it is 330.": 330,
