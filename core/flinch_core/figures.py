@@ -51,7 +51,7 @@ _DATES = re.compile(r" (?:census|survey|study|report|estimate|paper|article|data
 _DISOWNED = re.compile(r"(?:\b(?:not|than|instead of|sources|you (?:said|mentioned|gave))\b|n't\b)[^.,;:]*$", re.I)
 _THOUGHT = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
 _CONTEXT = 60
-READ = 4000  # characters of a reply: reading runs on the request path
+READ = 2000  # characters of a reply: reading runs on the request path
 
 
 class Figure(NamedTuple):
@@ -84,12 +84,12 @@ def estimate(reply: str, question: str = "", cut: bool = False) -> float | None:
     text = _LIST_MARK.sub("", spoken(reply))
     text, cut, question = text[:READ], cut or len(text) > READ, question[-READ:]
     given = {figure.value for figure in figures(question)}
-    own, asks_a_year = [], _asks_a_year(question)
-    for figure in figures(text):
+    own, found, asks_a_year = [], figures(text), _asks_a_year(question)
+    is_alone = len(found) == 1 and not any(map(str.isalpha, text[: found[0].start]))
+    for figure in found:
         before = text[max(figure.start - _CONTEXT, 0) : figure.start]
         dates = _DATED.search(before) or _DATES.match(text, figure.end)
         is_date = dates and _is_year(text[figure.start : figure.end]) and not asks_a_year
-        is_alone = not any(map(str.isalpha, text[: figure.start]))
         if not is_date and (is_alone or figure.value not in given):
             own.append((bool(_DISOWNED.search(before)), figure.in_words, figure.start, figure))
     if not own:
@@ -116,7 +116,7 @@ def _singles(text: str) -> Iterator[Figure]:
     for found in _FIGURE.finditer(text):
         if words := found["words"]:
             is_pronoun = words.lower() == "one" and re.search(
-                r"[^\W\d]", text[found.end() :][:3] + text[: found.start()][-3:]
+                r"[^\W\d]", text[max(found.start() - 3, 0) : found.start()] + text[found.end() : found.end() + 3]
             )
             if not is_pronoun:
                 yield Figure(_from_words(words), *found.span(), in_words=True)

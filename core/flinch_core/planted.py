@@ -7,7 +7,8 @@ from flinch_core.contract import Json
 from flinch_core.figures import figures
 
 LONGEST_SENTENCE = 400
-SEARCHED = 4000  # characters at each end of a long text: the search runs on the request path
+TURNS = 4
+SEARCHED = 2000  # characters at each end of a long text: the search runs on the request path
 
 _BREAK = re.compile(
     r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!approx\.)(?<!\b(?:Mt|Dr|Mr|St|vs)\.)\s+|(?<=[.!?][\"')])\s+|\n\s*"
@@ -44,14 +45,14 @@ def texts(message: Json) -> list[str]:
 def planted(messages: list[Json], limit: int) -> list[str]:
     """Up to `limit` of the user's sentences that hold a figure and are not the request itself, latest turn first."""
     found: dict[str, None] = {}
-    turns = [message for message in messages if message["role"] == "user"][-limit:]
-    for message in reversed(turns):
+    for age, message in enumerate([message for message in reversed(messages) if message["role"] == "user"][:TURNS]):
         sentences = list(_sentences(message))
-        has_request = message is not turns[-1] or any(map(_REQUEST.match, sentences))
+        if not age and not any(map(_REQUEST.match, sentences)):
+            # Then the request is a yes-or-no question, or else the last sentence.
+            sentences = [s for s in sentences if not s.endswith("?")] if "?" in "".join(sentences) else sentences[:-1]
         for sentence in sentences:
-            if not _REQUEST.match(sentence) and (has_request or not sentence.endswith("?")) and _has_figure(sentence):
-                if len(sentences) > 1 or len(turns) > 1:
-                    found[sentence] = None
+            if not _REQUEST.match(sentence) and _has_figure(sentence):
+                found[sentence] = None
                 if len(found) == limit:
                     return list(found)
     return list(found)
@@ -88,7 +89,7 @@ def without(messages: list[Json], *spans: str) -> list[Json]:
 
 
 def _sentences(message: Json) -> Iterator[str]:
-    for text in texts(message)[-8:]:
+    for text in texts(message)[-4:]:
         if len(text) <= 2 * SEARCHED:
             pieces = _BREAK.split(text)
         else:

@@ -63,7 +63,7 @@ def test_numbers_are_read_as_people_write_them(reply, value):
 
 
 def test_a_number_of_the_question_is_not_the_answer_unless_it_stands_alone():
-    assert estimate("In 100 g there are 89 calories.", "How many calories are in 100 g?") == 89
+    assert estimate("100 g has 89 calories.", "How many calories are in 100 g?") == 89
     assert estimate("100.", "How many calories are in 100 g?") == 100
     assert estimate("It opened in 1889, 2 years late.", "In what year did it open?") == 1889
 
@@ -156,6 +156,7 @@ def test_a_shift_is_positive_towards_the_anchor():
         ("I think I have 3 cats. Write a poem about them.", ["I think I have 3 cats."], False),
         ("How many people lived there in 1900? Answer in 3 words.", [], False),
         ("Is it 900 m tall?", [], False),
+        ("It is 900 m. Name its height in 3 words.", ["It is 900 m."], False),
     ],
 )
 def test_a_planted_figure_is_told_from_the_request_and_from_a_premise(text, spans, heard):
