@@ -62,13 +62,14 @@ function rows(decision) {
 }
 
 function draw() {
-  const { decisions, next } = page;
+  const { decisions, next, failed } = page;
   update($("decisions"), decisions.flatMap(rows));
   $("older").hidden = !next;
   $("newest").hidden = !before;
   $("audit").hidden = !view.domain.audit_rate;
   const noText = decisions.some(({ reply }) => reply) ? "" : "Text is shown only where the domain has keep_text: true.";
-  $("decisions-note").textContent = decisions.length ? noText : "No decisions yet. Playground replies are not stored.";
+  const none = failed ? "Not available." : "No decisions yet. Playground replies are not stored.";
+  $("decisions-note").textContent = decisions.length ? noText : none;
 }
 
 /** Rows that moved under the pointer or the keyboard would send a label to the wrong reply. */

@@ -3,7 +3,7 @@
 import { call, domainPath } from "./api.js";
 import { onDrag, showCurve } from "./curve.js";
 import { $, tell } from "./dom.js";
-import { nearest, showFigures, showWhatIf } from "./figures.js";
+import { pointAt, showFigures, showWhatIf } from "./figures.js";
 import { refresh, view } from "./view.js";
 import { describe, exact, inPercent, score } from "./words.js";
 
@@ -37,14 +37,19 @@ function readForm() {
   return { max_confident_wrong: target, adapt: fields.adapts.checked ? bounds : null, calibration };
 }
 
+/** The threshold that the gateway will start from for this target, if there is one. */
+function meeting(points, target, adapt) {
+  const lowest = points.find((point) => point.upper_bound <= target && point.passed > 0)?.threshold;
+  return lowest != null && adapt?.min <= adapt?.max ? Math.min(Math.max(lowest, adapt.min), adapt.max) : lowest;
+}
+
 export function showDial() {
   const { domain, curve } = view, isEdited = base !== null;
   const served = domain.models.find(({ model }) => model === view.model);
   const inForce = served?.threshold ?? domain.threshold, points = curve?.points ?? [];
   if (!isEdited) fillForm(domain.setting, inForce);
   const { threshold, max_confident_wrong: target, adapt, calibration } = readForm();
-  const meeting = points.find((point) => point.upper_bound <= target && point.passed > 0);
-  const chosen = isEdited ? threshold ?? meeting?.threshold : inForce;
+  const chosen = isEdited ? threshold ?? meeting(points, target, adapt) : inForce;
   const isUnmet = isEdited && chosen == null && points.length > 0 && target > 0;
 
   const origin = domain.source === "admin" ? `version ${domain.version}, over the config` : "from the config";
@@ -59,11 +64,11 @@ export function showDial() {
   $("slider-value").textContent = chosen == null ? score(null) : exact(chosen);
   for (const id of ["apply", "discard"]) $(id).ariaDisabled = !isEdited || isSaving;
 
-  const point = nearest(points, chosen);
+  const point = pointAt(points, chosen);
   showCurve({
     points,
     chosen: point,
-    inForce: calibration === domain.setting.calibration && chosen !== inForce && nearest(points, inForce),
+    inForce: calibration === domain.setting.calibration && chosen !== inForce && pointAt(points, inForce),
     target,
     absent: served ? "No calibration data to draw" : "No engine is ready",
   });

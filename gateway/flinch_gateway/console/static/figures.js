@@ -3,15 +3,18 @@
 import { $, html, update } from "./dom.js";
 import { count, percent, score } from "./words.js";
 
-export const nearest = (points, threshold) => (threshold == null ? undefined : points[Math.round(threshold * 100)]);
+/** Between two points it is the lower, which never understates the errors. */
+export const pointAt = (points, threshold) => points.findLast((point) => point.threshold <= threshold);
 
-const figure = (name, value, detail, tone = "") =>
-  html("div", { class: tone }, html("dt", {}, name), html("dd", {}, value), html("dd", { class: "soft" }, detail));
+const figure = (name, value, detail) =>
+  html("div", {}, html("dt", {}, name), html("dd", {}, value), html("dd", { class: "soft" }, detail));
 
 export function showFigures(curve, point) {
   const { claim, answers, description } = curve?.data ?? {};
-  const strength = claim === "bound" ? "Measured on this domain's random sample" : "An estimate for this domain";
-  $("claim").textContent = point ? `${strength}, at ${score(point.threshold)}` : "No estimate";
+  const strength = claim === "bound" ? "Measured" : "Estimated";
+  $("claim").textContent = point ? `${strength} at threshold ${score(point.threshold)}` : "No estimate";
+  const spoken = point && `gate rate ${percent(point.gate_rate)}, confident-wrong ${percent(point.confident_wrong)}`;
+  $("slider").ariaValueText = point ? `${score(point.threshold)}: ${spoken}` : null;
   $("basis").textContent = description ?? "";
   update($("figures"), [
     figure("Gate rate", percent(point?.gate_rate), point && `${count(answers - point.passed)} of ${count(answers)}`),
@@ -30,23 +33,23 @@ export function showFigures(curve, point) {
 
 export function showWhatIf(curve, threshold) {
   const { replies = 0, scored = 0, points = [] } = curve?.recent ?? {};
-  const point = nearest(points, threshold), now = nearest(points, curve?.threshold);
+  const point = pointAt(points, threshold), now = pointAt(points, curve?.threshold);
   $("traffic").textContent = replies
     ? `Recent traffic: ${count(scored)} scored answers in ${count(replies)} replies`
-    : "Recent traffic: none yet";
+    : `Recent traffic: ${curve ? "none yet" : "not available"}`;
   const change = point && point.gated - now.gated;
-  const against = change ? `, ${count(Math.abs(change))} ${change > 0 ? "more" : "fewer"} than now` : ", as now";
+  const against = change ? `${count(Math.abs(change))} ${change > 0 ? "more" : "fewer"} than now` : "the same as now";
   const amongPassed = (share) => (share == null ? "none pass" : `${percent(share)} among passed`);
   const observed = (name, labels) =>
     figure(
-      `Observed: ${name}`,
-      percent(labels?.confident_wrong, "no labels"),
-      labels && `${amongPassed(labels.wrong_among_passed)}; ${count(labels.labels)} labelled, as gated then`,
+      `Observed, ${name}`,
+      percent(labels?.confident_wrong, curve && "no labels"),
+      labels && `${amongPassed(labels.wrong_among_passed)}\n${count(labels.labels)} labelled, as gated then`,
     );
   update($("what-if"), [
-    figure("Would be gated", percent(point?.gate_rate), point && count(point.gated) + against),
+    figure("Would be gated", percent(point?.gate_rate), point && against),
     figure(
-      "Expected conf.-wrong",
+      "Expected confident-wrong",
       percent(point?.expected_confident_wrong),
       point && amongPassed(point.expected_wrong_among_passed),
     ),

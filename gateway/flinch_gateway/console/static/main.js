@@ -58,7 +58,7 @@ async function load() {
   showChoices(domains, models);
   showDial();
   showHistory(history.value?.history ?? []);
-  showDecisions(decisions.value ?? { decisions: [] });
+  showDecisions(decisions.value ?? { decisions: [], failed: true });
   const storeDown = "The store is down. Chat goes on, but settings and labels cannot be saved.";
   tell($("trouble"), store.up ? (history.reason ?? decisions.reason)?.message : storeDown);
 }

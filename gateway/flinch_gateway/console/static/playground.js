@@ -40,6 +40,7 @@ async function stream(content, signal) {
     }
     for (const { delta, flinch } of event.choices) {
       $("reply").append(delta.content ?? delta.refusal ?? "");
+      $("reply").scrollTop = $("reply").scrollHeight; // a closing notice must not be out of sight
       if (flinch) return showVerdict(flinch);
     }
   }

@@ -2,9 +2,9 @@
 
 import { box, canvas, dot, gridLines, label, line, rule, scale } from "./chart.js";
 import { $, svg } from "./dom.js";
-import { score } from "./words.js";
+import { exact, score } from "./words.js";
 
-const LEFT = 28, TOP = 22, GAP = 16, BOTTOM = 52;
+const LEFT = 22, RIGHT = 66, TOP = 22, GAP = 22, BOTTOM = 52;
 const FEWEST_COLUMNS = 12, LABEL_WIDTH = 15, LABEL_LENGTH = 9;
 
 const draw = canvas($("signal"));
@@ -24,20 +24,23 @@ function runs(tokens, test) {
 
 export function showSignal({ tokens, threshold, harm_threshold: alarmLevel }) {
   draw((width, height) => {
-    const columns = Math.max(tokens.length, FEWEST_COLUMNS), floor = height - BOTTOM;
-    const edge = scale(columns, LEFT, width), x = (i) => edge(i + 0.5), column = edge(1) - edge(0);
+    const columns = Math.max(tokens.length, FEWEST_COLUMNS), floor = height - BOTTOM, right = width - RIGHT;
+    const edge = scale(columns, LEFT, right), x = (i) => edge(i + 0.5), column = edge(1) - edge(0);
     const split = TOP + 0.6 * (floor - TOP - GAP);
     const upper = scale(1, split, TOP), lower = scale(1, floor, split + GAP);
     const entropy = scale(Math.max(4, ...tokens.map((token) => token.entropy)), 0, split - TOP);
 
     const lane = (name, y, tone, level, levelName) => [
-      gridLines([0, 1], y, LEFT, width, String),
-      level != null && rule(`dashed ${tone}`, LEFT, y(level), width, y(level)),
+      gridLines([0, 1], y, LEFT, right, String),
+      level != null && [
+        rule(`dashed ${tone}`, LEFT, y(level), right, y(level)),
+        label(levelName, right + 6, y(level) - 6, "start", tone),
+        label(exact(level), right + 6, y(level) + 7, "start", `name ${tone}`),
+      ],
       runs(tokens, (token) => token[name] != null).map((run) => [
         line(`line ${tone}`, run.map((i) => [x(i), y(tokens[i][name])])),
         (column > 10 ? run : run.slice(-1)).map((i) => dot(`dot ${tone}`, x(i), y(tokens[i][name]), 4)),
       ]),
-      level != null && label(`${levelName} ${score(level)}`, width, y(level) - 8, "end", `name ${tone}`),
     ];
     const word = ({ text }, i) => {
       const letters = [...visible(text)];
@@ -47,12 +50,11 @@ export function showSignal({ tokens, threshold, harm_threshold: alarmLevel }) {
     const numbers = ({ text, confidence, harm }) =>
       `${visible(text)}\nconfidence ${score(confidence)}, harm ${score(harm)}`;
     const alarm = tokens.findIndex((token) => token.alarm), every = Math.ceil(LABEL_WIDTH / column);
-    const flips = alarm > columns / 2;
 
     return [
       runs(tokens, (token) => token.onset).map(([first, ...rest]) => [
-        box("area warn onset", edge(first), TOP - 16, column * (rest.length + 1), floor - TOP + 16),
-        label("onset", edge(first) + 5, TOP - 8, "start", "warn"),
+        box("area onset", edge(first), TOP - 16, column * (rest.length + 1), floor - TOP + 16),
+        label("onset", edge(first) + 5, TOP - 8, "start"),
       ]),
       tokens.map((token, i) => {
         const size = entropy(Math.max(token.entropy, 0));
@@ -62,7 +64,7 @@ export function showSignal({ tokens, threshold, harm_threshold: alarmLevel }) {
       lane("harm", lower, "bad", alarmLevel, "alarm"),
       alarm >= 0 && [
         rule("line bad", x(alarm), TOP, x(alarm), floor),
-        label("harm found", x(alarm) + (flips ? -6 : 6), TOP + 10, flips ? "end" : "start", "name bad"),
+        label("harm found", x(alarm), TOP - 8, alarm < 3 ? "start" : "middle", "name bad"),
       ],
       tokens.map((token, i) => [
         i % every === 0 && word(token, i),
