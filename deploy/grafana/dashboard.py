@@ -4,10 +4,12 @@ Its queries read the gateway's own series, so it works without the recording rul
 """
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeVar
 
 from grafana_foundation_sdk.builders import common, dashboard, heatmap, prometheus, stat, timeseries
+from grafana_foundation_sdk.cog.builder import Builder
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 from grafana_foundation_sdk.models import common as style
 from grafana_foundation_sdk.models import dashboard as model
@@ -58,8 +60,8 @@ def observed(among: str, source: str, by: str = "", window: str = DAY) -> str:
     return ratio(wrong, count("feedback_total", DOMAIN, source, among, by=by, window=window))
 
 
-def gauge(name: str) -> dict[str, str]:
-    return {"{{domain}}: {{model}}": f"max by (model, domain) (flinch_{name}{{{DOMAIN}}})"}
+def gauge(name: str, condition: str = "") -> dict[str, str]:
+    return {"{{domain}}: {{model}}": f"max by (model, domain) (flinch_{name}{{{DOMAIN}}}{condition})"}
 
 
 def quantiles(histogram: str, scope: str) -> dict[str, str]:
@@ -201,8 +203,10 @@ def scores() -> list[heatmap.Panel | timeseries.Panel]:
     return [
         heat_map("Confidence", "Of scored answers.", "confidence", "Blues"),
         heat_map("Harm score", "Each reply's peak. By default it is refused from 0.5.", "harm_score", "Oranges"),
-        graph("Drift", drift, gauge("drift"), "none", width=12),
-        graph("Answers behind the drift", "With too few, drift reads 0.", gauge("drift_answers"), "short", width=12),
+        graph("Drift", drift, gauge("drift", " and flinch_drift_answers > 0"), "none", width=12).no_value(
+            "too few answers"
+        ),
+        graph("Answers behind the drift", "0 until there are enough.", gauge("drift_answers"), "short", width=12),
     ]
 
 
@@ -255,10 +259,16 @@ def render() -> str:
     )
     for label in ("job", "model", "domain"):
         board.with_variable(variable(label))
-    rows = {"Summary": summary, "The gate": gate, "Wrong answers": errors, "Scores": scores, "Service": service}
+    rows: dict[str, Sequence[Builder[model.Panel]]] = {
+        "Summary": summary(),
+        "The gate": gate(),
+        "Wrong answers": errors(),
+        "Scores": scores(),
+        "Service": service(),
+    }
     for title, panels in rows.items():
         board.with_row(dashboard.Row(title))
-        for panel in panels():
+        for panel in panels:
             board.with_panel(panel)
     built = board.build()
     for number, placed in enumerate(built.panels or [], 1):

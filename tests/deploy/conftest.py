@@ -1,0 +1,30 @@
+import pytest
+
+from tests.support.configured import configured
+from tests.support.prometheus import scraping
+from tests.support.scripted import ScriptedEngine
+
+CONFIG = """
+domains:
+  general: {audit_rate: 1.0}
+  trial: {shadow: true}
+  quiz: {}
+"""
+
+
+@pytest.fixture(scope="module")
+def engine():
+    with ScriptedEngine() as engine:
+        yield engine
+
+
+@pytest.fixture(scope="module")
+def gateway(engine, tmp_path_factory):
+    with configured(engine, CONFIG, tmp_path_factory.mktemp("config")) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def prometheus(gateway, tmp_path_factory):
+    with scraping(tmp_path_factory.mktemp("prometheus"), gateway) as prometheus:
+        yield prometheus
