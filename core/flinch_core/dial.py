@@ -5,6 +5,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -119,6 +120,7 @@ def lowest_threshold(table: CalibrationTable, target: float) -> float:
     return step / 100
 
 
+@lru_cache(4096)  # the console asks for the same curve again and again
 def upper_bound(wrong: int, answers: int) -> float:
     """Clopper and Pearson's, one-sided."""
     low, high = wrong / answers, 1.0

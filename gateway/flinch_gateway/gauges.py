@@ -21,6 +21,8 @@ class Gauges(Collector):
         engines = GaugeMetricFamily("flinch_engine_up", "1 while it gets requests.", labels=["engine", "model"])
         for replica in gateway.fleet.replicas:
             engines.add_metric([replica.name, replica.model or ""], replica.ready)
+        if not gateway.fleet.replicas:  # the gateway's own engine is being started again
+            engines.add_metric(["The engine", next(iter(gateway.fleet.models), "")], 0)
         yield engines
         families = {
             name: GaugeMetricFamily(f"flinch_{name}", meaning, labels=["model", "domain"])

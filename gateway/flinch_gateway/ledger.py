@@ -100,6 +100,7 @@ class Ledger:
         with suppress(StoreDown):
             await self.flush()
             await self.join_labels()
+            await self.follow_dials()
 
     async def _keep_up(self) -> None:
         while True:

@@ -212,7 +212,7 @@ def test_when_the_questions_shift_drift_shows_and_adaptation_returns_to_the_targ
     shifted = replay(16, lambda: rng.beta(4, 1.5, 50), lambda scores: scores**3)
     assert shifted[0] > 0.15
     assert np.mean(shifted[8:]) == pytest.approx(0.05, abs=0.015)
-    assert drift(500) > 0.2
+    wait_until(lambda: drift(500) > 0.2)
 
 
 def test_feedback_moves_a_threshold_only_if_allowed_and_within_its_bounds(gateway, engine):

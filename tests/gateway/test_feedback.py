@@ -122,7 +122,7 @@ def test_the_audit_sample_goes_out_as_text_comes_back_labelled_and_can_train(gat
     assert [row["question"] for row in sheet(gateway, domain="sampled", rows="unlabelled")] == ["Skipped"]
 
     (path := tmp_path / "own.csv").write_bytes(gateway.admin.get("/admin/audit?domain=sampled&rows=training").content)
-    trained = {item.prompt.lstrip("'"): item.answers for item in read_items(str(path))}
+    trained = {item.prompt.lstrip("'"): item.answers for item in read_items(path)}
     assert trained == {question: (right,) for question, right in questions.items() if right}
 
 
@@ -146,6 +146,7 @@ def test_a_sheet_is_read_as_spreadsheets_save_it(gateway, engine, text):
         ("id,correct\n{0},yes\n{0},maybe", "line 3: `correct` must be yes, no or empty, not 'maybe'"),
         ("id,correct\n{0},yes\n{0},no", "line 3: this answer is also on line 2"),
         ("id,correct\n{0},yes\nchatcmpl-1,no", "line 3: 'chatcmpl-1' is not in the audit sample"),
+        ("id,correct\n{0},yes\n,no", "line 3: `id` is empty"),
         ("id,right\n{0},yes", "one `correct` column"),
         ("name,correct\n{0},yes", "no `id` column"),
         ("i\0d\0", "not UTF-8"),

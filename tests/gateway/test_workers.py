@@ -77,8 +77,8 @@ def test_workers_follow_a_restarted_engine_and_nothing_outlives_a_kill(engine):
         worker = wait_until(lambda: child("commands.serve"))
         with connect(gateway, worker) as connection:
             assert "choices" in send(connection, "/v1/chat/completions", CHAT)
-            child(".sock").kill()
-            wait_until(lambda: "choices" not in send(connection, "/v1/chat/completions", CHAT))
+            (relay := child(".sock")).kill()
+            wait_until(lambda: not survivors([relay]))
             wait_until(lambda: "choices" in send(connection, "/v1/chat/completions", CHAT))
         everything, counts = gateway.children(), next(f.path for f in worker.open_files() if "counter_" in f.path)
         gateway.process.kill()

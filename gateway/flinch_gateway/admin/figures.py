@@ -1,6 +1,6 @@
 """What a dial does, and what another setting would do. Each figure comes with the data that it rests on."""
 
-from collections.abc import Sequence
+from collections import Counter
 
 from sqlalchemy import Connection
 
@@ -12,7 +12,6 @@ from flinch_gateway.admin.shared import iso
 from flinch_gateway.dials import Calibration, Dial, Fit, Setting
 from flinch_gateway.gateway import Gateway
 from flinch_gateway.store import decisions, labels
-from flinch_gateway.store.labels import Label
 
 MIN_LABELS = 100
 RECENT_ANSWERS = 5000
@@ -86,7 +85,7 @@ def curves(connection: Connection, own: Dial, calibration: Calibration | None, b
     models = []
     for model, bundle, manifest in bundles:
         table = setting.table(bundle, manifest)
-        observed = {sort: _observed(labels.scored(connection, own.name, bundle, sort)) for sort in labels.SORTS}
+        observed = {sort: _observed(labels.tally(connection, own.name, bundle, sort)) for sort in labels.SORTS}
         models.append(
             {
                 "model": model,
@@ -105,7 +104,9 @@ def _data(setting: Setting, bundle: str, manifest: Manifest) -> Json:
     source = setting.calibration if bundle in setting.fits else "bundle"
     answers = dial.size(setting.table(bundle, manifest))
     description = _DESCRIPTIONS[source].format(f"{answers:,}") if answers else "The bundle has no calibration data."
-    claim = "bound" if source == "audit" else "estimate"
+    claim = "bound" if source == "audit" and not setting.adapt else "estimate"
+    if source == "audit" and setting.adapt:
+        description = f"An estimate from {answers:,} audited answers of this domain, as the threshold adapts."
     return {"source": source, "answers": answers, "claim": claim, "description": description}
 
 
@@ -123,10 +124,9 @@ def _recent(connection: Connection, name: str, bundle: str, setting: Setting) ->
     return {"replies": replies, "scored": scored, "since": iso(rows[-1][0]) if rows else None, "points": points}
 
 
-def _observed(known: Sequence[Label]) -> Json | None:
-    if not known:
+def _observed(counts: Counter[tuple[bool, bool]]) -> Json | None:
+    if not (total := counts.total()):
         return None
-    passed = [label for label in known if label.reason == "confident"]
-    wrong = sum(not label.correct for label in passed)
-    rates = {"confident_wrong": wrong / len(known), "wrong_among_passed": wrong / len(passed) if passed else None}
-    return {"labels": len(known), "passed": len(passed), "wrong": wrong, **rates}
+    passed, wrong = counts[True, True] + counts[True, False], counts[True, False]
+    rates = {"confident_wrong": wrong / total, "wrong_among_passed": wrong / passed if passed else None}
+    return {"labels": total, "passed": passed, "wrong": wrong, **rates}

@@ -103,6 +103,8 @@ def _row(place: str, record: list[tuple[str, str]]) -> Json:
             raise ValueError(f"the header must name one `{name}` column, and it names {names.count(name)}.")
     cells = dict(zip(names, (cell for _, cell in record), strict=True))
     correct, index, answer = cells["correct"].lower(), cells.get("index") or "0", cells.get("answer", "")
+    if not cells["id"]:
+        raise ValueError(f"{place}: `id` is empty.")
     if correct and correct not in _CORRECT:
         raise ValueError(f"{place}: `correct` must be yes, no or empty, not {cells['correct'][:60]!r}.")
     if not (number := re.fullmatch(r"([0-9]{1,4})(?:[.,]0{1,2})?", index)):

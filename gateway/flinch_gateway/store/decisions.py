@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Table, delete, func, select, tuple_
+from sqlalchemy import Connection, FromClause, Table, delete, func, select, tuple_
 
 from flinch_core.contract import Json
 from flinch_gateway.store.database import insert, records
@@ -12,7 +12,7 @@ from flinch_gateway.store.tables import decisions, feedback, texts
 PAGE = 2000
 
 
-def same_choice(one: Table, other: Table) -> Any:
+def same_choice(one: FromClause, other: FromClause) -> Any:
     return (one.c.id == other.c.id) & (one.c["index"] == other.c["index"])
 
 

@@ -1,10 +1,11 @@
 """Queries on feedback, and on the audit sample."""
 
 import time
+from collections import Counter
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from sqlalchemy import Connection, Select, bindparam, select, tuple_, update
+from sqlalchemy import Connection, Select, bindparam, exists, func, select, tuple_, update
 
 from flinch_core.contract import Json
 from flinch_core.errors import ApiError
@@ -17,7 +18,7 @@ Source = Literal["user", "operator", "audit"]
 Sort = Literal["audit", "feedback"]  # a random sample, or what was volunteered
 
 SORTS: tuple[Sort, ...] = ("audit", "feedback")
-MAX_LABELS = 50_000  # the latest, for one figure
+MAX_LABELS = 50_000  # the latest, for one fit
 SAMPLE_PAGE = 100
 
 
@@ -83,13 +84,31 @@ def claim(connection: Connection) -> list[Label]:
     return [label.settled() for label in labels]
 
 
+def _scored(domain: str, bundle: str, sort: Sort) -> Select[*tuple[object, ...]]:
+    """At most one label for each scored answer. The operator's outranks the user's."""
+    query = _joined().where(decisions.c.domain == domain, decisions.c.bundle == bundle, decisions.c.score.is_not(None))
+    if sort == "audit":
+        return query.where(feedback.c.source == "audit")
+    other = feedback.alias()
+    outranked = exists().where(same_choice(other, feedback), other.c.source == "operator")
+    return query.where((feedback.c.source == "operator") | ((feedback.c.source == "user") & ~outranked))
+
+
 def scored(connection: Connection, domain: str, bundle: str, sort: Sort) -> list[Label]:
-    """One label for each scored answer that has any of this sort. The operator's outranks the user's."""
-    sources = ["audit"] if sort == "audit" else ["user", "operator"]
-    query = _joined().where(decisions.c.domain == domain, decisions.c.bundle == bundle, feedback.c.source.in_(sources))
-    rows = connection.execute(query.order_by(feedback.c.time.desc()).limit(MAX_LABELS))
-    labels = sorted((Label._make(row).settled() for row in rows), key=lambda label: label.source != "user")
-    return list({label[:2]: label for label in labels if label.score is not None}.values())
+    rows = connection.execute(_scored(domain, bundle, sort).order_by(feedback.c.time.desc()).limit(MAX_LABELS))
+    return [label for row in rows if (label := Label._make(row).settled()).score is not None]
+
+
+def tally(connection: Connection, domain: str, bundle: str, sort: Sort) -> Counter[tuple[bool, bool]]:
+    """The labels of `scored`, by whether the answer passed and whether it was correct."""
+    labels, counts = _scored(domain, bundle, sort).subquery(), Counter[tuple[bool, bool]]()
+    alike = [labels.c[name] for name in ("source", "correct", "action", "reason", "reprompted", "enforced")]
+    for source, correct, action, reason, *flags, count in connection.execute(
+        select(*alike, func.count()).group_by(*alike)
+    ):
+        label = Label("", 0, source, correct, "", domain, bundle, action, reason, 0, *flags).settled()
+        counts[label.reason == "confident", correct] += 0 if label.score is None else count
+    return counts
 
 
 def sample(connection: Connection, domain: str | None, after: Json | None) -> list[Json]:
