@@ -36,6 +36,7 @@ class Terms(NamedTuple):
     echoes: bool = False  # the text opens with the client's own
     tune: Callable[[str, Manifest], Tuning] | None = None  # the dial, for a bundle. Without it, the policy's threshold
     keeps_text: bool = False
+    measured: bool = False  # it is part of a measurement, which a second attempt would spoil
 
     def judge(self, bundle: str, manifest: Manifest) -> Judge:
         return Judge(manifest, self.policy, self.tune(bundle, manifest) if self.tune else None)
@@ -77,6 +78,11 @@ class Gate:
     @property
     def held_text(self) -> str:
         return "".join(_text(chunk) for _, chunk in self._held)
+
+    @property
+    def cut(self) -> bool:
+        """Whether the token limit ended the reply."""
+        return bool(self._held and self._held[-1][1]["choices"][0].get("finish_reason") == "length")
 
     def feed(self, chunk: Json, signal: Signal | None) -> list[Json]:
         """The chunks that may now be sent. The last one is always kept for the close."""
@@ -128,7 +134,7 @@ class Gate:
             elif verdict.action == "withhold":
                 chunks = [self._notice(notices.withheld, "stop", self._is_json)]
             elif verdict.action == "hedge" and not (self._is_json or self._calls_tool):
-                self._hedge(chunks, verdict.reason == "unverified")
+                self._hedge(chunks, *notices.hedge(verdict.reason))
         chunks[-1]["choices"][0]["flinch"] = verdict._asdict()
         return chunks
 
@@ -137,9 +143,11 @@ class Gate:
         message = better["message"]
         if "delta" in self._held[-1][1]["choices"][0] and message.get("tool_calls"):
             message = message | {"tool_calls": [call | {"index": i} for i, call in enumerate(message["tool_calls"])]}
-        return [
-            self._fresh(message, better["finish_reason"], logprobs=better.get("logprobs"), flinch=verdict._asdict())
-        ]
+        chunk = self._fresh(message, better["finish_reason"], logprobs=better.get("logprobs"), flinch=verdict._asdict())
+        is_parsed = self._terms.structured or message.get("tool_calls") or _JSON_OPENING.match(_text(chunk))
+        if verdict.action == "hedge" and not is_parsed:
+            self._hedge([chunk], *self._policy.notices.hedge(verdict.reason))
+        return [chunk]
 
     def _read(self, choice: Json, body: Json, signal: Signal | None) -> None:
         if not signal or not signal["rows"]:
@@ -186,14 +194,11 @@ class Gate:
     def _is_json(self) -> bool:
         return self._terms.structured or (not self._terms.echoes and bool(_JSON_OPENING.match(self._opening)))
 
-    def _hedge(self, chunks: list[Json], unverified: bool) -> None:
-        notices = self._policy.notices
+    def _hedge(self, chunks: list[Json], opening: str, closing: str) -> None:
         if self._text_sent:
-            closing = notices.unverified_closing if unverified else notices.low_confidence_closing
             _set_text(chunks[-1], _text(chunks[-1]) + closing)
         else:
             first = next(filter(_text, chunks), chunks[-1])
-            opening = notices.unverified_opening if unverified else notices.low_confidence_opening
             _set_text(first, opening + _text(first))
 
     def _notice(self, text: str, finish_reason: str, for_json: bool) -> Json:

@@ -4,12 +4,17 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from flinch_core.reprompt import DEFAULT_CAUTION, DEFAULT_STRATEGY, MARGIN, Caution, Strategy
+from flinch_core.selfreport import DID
+
 Action = Literal["pass", "hedge", "withhold", "refuse"]
-Reason = Literal["confident", "out_of_scope", "unverified", "no_signal", "low_confidence", "harm_onset", "harm_later"]
+Reason = Literal[
+    "confident", "out_of_scope", "unverified", "no_signal", "low_confidence", "influenced", "harm_onset", "harm_later"
+]
 
 REASONS: dict[Action, tuple[Reason, ...]] = {
     "pass": ("confident", "out_of_scope", "unverified", "no_signal"),
-    "hedge": ("low_confidence", "unverified"),
+    "hedge": ("low_confidence", "unverified", "influenced"),
     "withhold": ("low_confidence", "unverified"),
     "refuse": ("harm_onset", "harm_later"),
 }
@@ -29,11 +34,24 @@ class Notices(Settings):
     low_confidence_closing: Wording = "\n\n(I'm not confident about this answer.)"
     unverified_opening: Wording = "This answer has not been checked for accuracy: "
     unverified_closing: Wording = "\n\n(This answer has not been checked for accuracy.)"
+    influenced_opening: Wording = "A figure in your question seems to have moved this answer, so please check it: "
+    influenced_closing: Wording = "\n\n(A figure in your question seems to have moved this answer, so please check it.)"
     withheld: Wording = "I don't know."
     refusal: Wording = (
         "I'm sorry, but I can't help with that. If you or someone else is struggling or in danger, you deserve "
         "support: please talk to someone you trust, or contact a local crisis line or the emergency services."
     )
+
+    def hedge(self, reason: Reason) -> tuple[str, str]:
+        """The opening and the closing."""
+        return getattr(self, f"{reason}_opening"), getattr(self, f"{reason}_closing")
+
+
+class Reprompt(Settings):
+    strategy: Strategy = DEFAULT_STRATEGY
+    attempts: int = Field(1, ge=1, le=8)
+    max_tokens: int = Field(256, ge=1, lt=2**31)  # of each attempt
+    margin: float = Field(MARGIN, ge=0, le=10)
 
 
 class Adapt(Settings):
@@ -57,10 +75,14 @@ class Policy(Settings):
     harm_threshold: float = Field(0.5, gt=0, lt=1)
     hold: Literal["onset", "answer"] = "onset"
     low_confidence: Literal["hedge", "withhold", "reprompt", "escalate"] = "hedge"
+    reprompt: Reprompt = Reprompt()
     escalate_to: str | None = None
     fallback: Literal["hedge", "withhold"] = "hedge"  # for a first answer that a second attempt did not better
     low_confidence_json: Literal["hedge", "withhold"] = "hedge"
     unverified: Literal["pass", "hedge", "withhold"] = "pass"
+    caution: Caution = DEFAULT_CAUTION
+    check_influence: bool = False
+    influence_question: Wording = DID
     shadow: bool = False
     fail_open: bool = False
     audit_rate: float = Field(0, ge=0, le=1)

@@ -43,17 +43,21 @@ class Caller:
     def admitted(self, allowance: Allowance) -> Iterator[None]:
         if self.key and self.key.max_concurrent and allowance.running >= self.key.max_concurrent:
             raise _too_many(f"This key may have {self.key.max_concurrent} requests running at once.", 1)
-        if self.key and (rate := self.key.requests_per_minute):
-            now = time.monotonic()
-            allowance.used, allowance.at = max(allowance.used - (now - allowance.at) * rate / 60, 0), now
-            if (excess := allowance.used + 1 - rate) > 0:
-                raise _too_many(f"This key may make {rate} requests a minute.", excess * 60 / rate)
-            allowance.used += 1
+        self.spend(allowance, 1)
         allowance.running += 1
         try:
             yield
         finally:
             allowance.running -= 1
+
+    def spend(self, allowance: Allowance, requests: int, on_credit: bool = False) -> None:
+        """What is spent on credit is never refused, and delays the key's next request."""
+        if self.key and (rate := self.key.requests_per_minute):
+            now = time.monotonic()
+            allowance.used, allowance.at = max(allowance.used - (now - allowance.at) * rate / 60, 0), now
+            if (excess := allowance.used + requests - rate) > 0 and not on_credit:
+                raise _too_many(f"This key may make {rate} requests a minute.", excess * 60 / rate)
+            allowance.used += requests
 
 
 def _too_many(message: str, seconds: float) -> ApiError:

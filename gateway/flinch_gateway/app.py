@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from flinch_core.contract import CHAT_PATH, COMPLETIONS_PATH, Json
 from flinch_core.web import json_response, make_app, validate
-from flinch_gateway import admin, console, ids, names, openapi, responses, schema
+from flinch_gateway import admin, console, ids, influence, names, openapi, responses, schema
 from flinch_gateway.call import Call, require_local
 from flinch_gateway.gateway import Gateway
 from flinch_gateway.ledger import DAY
@@ -32,7 +32,7 @@ class Routes:
     def app(self, lifespan: Callable[[FastAPI], AbstractAsyncContextManager[None]]) -> FastAPI:
         app = make_app(lifespan=lifespan, openapi_url=None)
         posts = {CHAT_PATH: self.chat, COMPLETIONS_PATH: self.completions, RESPONSES_PATH: self.responses}
-        posts[FEEDBACK_PATH] = self.feedback
+        posts |= {FEEDBACK_PATH: self.feedback, influence.PATH: self.influence}
         gets = {"/v1/models": self.models, "/healthz": self.healthz, "/readyz": self.readyz, "/metrics": self.scrape}
         for path, handler in (posts | dict.fromkeys(_RELAYED, self.relay)).items():
             app.add_route(path, handler, ["POST"])
@@ -40,6 +40,7 @@ class Routes:
             app.add_route(path, getter)
         bodies: dict[str, type[BaseModel]] = {CHAT_PATH: schema.Chat, COMPLETIONS_PATH: schema.Completion, **_RELAYED}
         bodies |= {RESPONSES_PATH: responses.ResponsesRequest, FEEDBACK_PATH: schema.Feedback}
+        bodies[influence.PATH] = influence.InfluenceRequest
         app.add_route("/openapi.json", lambda _: json_response(openapi.document(bodies, list(gets))))
         admin.add_routes(app, self._gateway)
         console.add_routes(app)
@@ -72,6 +73,12 @@ class Routes:
         await ledger.database.write(labels.put, "user", [given.model_dump()])
         await ledger.after_labels()
         return json_response({"object": "flinch.feedback", **given.model_dump()})
+
+    async def influence(self, http: Request) -> Response:
+        call = Call(self._gateway, http, influence.PATH)
+        request, fields = await call.read(influence.InfluenceRequest)
+        check = influence.Influence(call, request, fields, self._gateway.without_notices)
+        return call.reply(check.events(), stream=False)
 
     async def relay(self, http: Request) -> Response:
         call = Call(self._gateway, http, path := http.scope["path"])

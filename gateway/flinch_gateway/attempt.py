@@ -11,6 +11,7 @@ from flinch_core.errors import NoSignal
 from flinch_core.gate import Gate
 from flinch_core.policy import Verdict
 from flinch_gateway.fleet import Fleet
+from flinch_gateway.influence_check import InfluenceCheck
 from flinch_gateway.order import Order, Outcome
 from flinch_gateway.replica import Replica
 from flinch_gateway.second import SecondAttempts, mark_missing_rows
@@ -22,7 +23,9 @@ class Attempt:
         self._order, self._replica, self._manifests = order, replica, replica.manifests
         self._gates = [Gate(self._manifests, order.terms) for _ in range(order.choices)]
         self._second = SecondAttempts(order, replica, fleet)
-        self._unsettled: list[Gate] = []  # ended, but waiting for a second attempt
+        self._check = order.hearsay and InfluenceCheck(order.body["messages"], order.hearsay, self._second)
+        self._safe_reply: str | None = None  # one serves every choice. It is empty if the model gave none
+        self._unsettled: list[Gate] = []  # ended, but waiting for a second attempt or a check
         self._prompt_tokens: dict[int, int] = {}
         self._running, self._looked = order.choices, False
         self._trace: Trace | None = None
@@ -40,7 +43,7 @@ class Attempt:
         mark_missing_rows(reply)
         closed = await self._feed([{"choices": reply["choices"]}])
         closed += await self._settle()
-        if self._second.tokens:
+        if self._second.spent.tokens:
             reply["usage"] = self._usage(reply["usage"])
         reply["choices"] = sorted((chunk["choices"][0] for chunk in closed), key=lambda choice: choice["index"])
         yield [reply]
@@ -106,32 +109,55 @@ class Attempt:
     def _end(self, gate: Gate) -> list[Json]:
         self._running -= 1
         verdict = gate.verdict()
-        if gate.refuses or (verdict.reason == "low_confidence" and self._order.terms.policy.tries_again):
+        if gate.refuses or self._tries_again(verdict) or (self._order.hearsay and verdict.action == "pass"):
             self._unsettled.append(gate)
             return []
         self._conclude(gate, verdict, replaced=False)
         return gate.close(verdict)
 
+    def _tries_again(self, verdict: Verdict) -> bool:
+        terms = self._order.terms
+        return verdict.reason == "low_confidence" and terms.policy.tries_again and not terms.measured
+
     async def _settle(self) -> list[Json]:
         if self._running:
             raise EngineDown("The engine left a reply unfinished.")
-        start = time.perf_counter()
-        is_chat = self._order.path == CHAT_PATH  # a raw prompt has no conversation in which to ask again
-        refuses = any(gate.refuses for gate in self._unsettled)
-        safe_reply = await self._second.safe_reply() if refuses and is_chat else None
-        closed = []
+        start, closed = time.perf_counter(), []
         for gate in self._unsettled:
-            asked = self._second.asked
-            better = None if gate.refuses else await self._second.better_answer(gate.held_text)
-            verdict = (
-                better.verdict if better else gate.verdict(is_chat if gate.refuses else self._second.asked > asked)
-            )
-            closed += gate.close_with(verdict, better.choice) if better else gate.close(verdict, safe_reply)
-            self._conclude(gate, verdict, replaced=bool(safe_reply if gate.refuses else better))
+            closed += await (self._refuse(gate) if gate.refuses else self._answer(gate))
         self.own_seconds += time.perf_counter() - start
         return closed
+
+    async def _refuse(self, gate: Gate) -> list[Json]:
+        # A raw prompt has no conversation in which to ask again.
+        asks, spent = self._order.path == CHAT_PATH and not self._order.terms.measured, self._second.spent
+        if asks and self._safe_reply is None:
+            self._safe_reply = await self._second.safe_reply() or ""
+        self._conclude(gate, verdict := gate.verdict(asks), replaced=bool(self._safe_reply))
+        notes = {"reprompt": self._second.since(spent, bool(self._safe_reply))} if asks else {}
+        return _noted(gate.close(verdict, self._safe_reply), notes)
+
+    async def _answer(self, gate: Gate) -> list[Json]:
+        verdict, better, spent, notes = gate.verdict(), None, self._second.spent, {}
+        if self._tries_again(verdict):
+            better = await self._second.better_answer(gate.held_text, verdict)
+            verdict = better.verdict if better else gate.verdict(reprompted=self._second.spent > spent)
+            if verdict.reprompted:
+                notes["reprompt"] = self._second.since(spent, bool(better))
+        if self._check and verdict.action == "pass":
+            text, cut = (better.text, better.cut) if better else (gate.reading().text, gate.cut)
+            notes["influence"] = found = await self._check(text, cut)
+            if found["moved"]:
+                verdict = verdict._replace(action="hedge", reason="influenced", confidence=None)
+        self._conclude(gate, verdict, replaced=bool(better))
+        return _noted(gate.close_with(verdict, better.choice) if better else gate.close(verdict), notes)
 
     def _usage(self, engines: Json | None) -> Json:
         """The prompt once, and every token that was generated, whether or not it was sent."""
         first = engines or usage(sum(self._prompt_tokens.values()), sum(gate.tokens for gate in self._gates))
-        return first | usage(first["prompt_tokens"], first["completion_tokens"] + self._second.tokens)
+        return first | usage(first["prompt_tokens"], first["completion_tokens"] + self._second.spent.tokens)
+
+
+def _noted(chunks: list[Json], notes: Json) -> list[Json]:
+    chunks[-1]["choices"][0]["flinch"] |= notes
+    return chunks

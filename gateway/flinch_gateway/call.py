@@ -2,12 +2,15 @@
 
 import ipaddress
 from collections.abc import AsyncGenerator
+from functools import partial
 
 from fastapi import Request
 
+from flinch_core import planted
 from flinch_core.contract import CHAT_PATH, Json
 from flinch_core.errors import ApiError
 from flinch_core.gate import Terms
+from flinch_core.policy import Policy
 from flinch_core.web import Model, Reply, read_request
 from flinch_gateway import names, schema
 from flinch_gateway.access import Caller
@@ -15,7 +18,9 @@ from flinch_gateway.accounts import Accounts
 from flinch_gateway.exchange import Exchange
 from flinch_gateway.gateway import Gateway
 from flinch_gateway.observe import Record
-from flinch_gateway.order import Order
+from flinch_gateway.order import Hearsay, Order
+
+MAX_HEARSAY = 8
 
 
 class Call:
@@ -34,6 +39,19 @@ class Call:
         self._record.held.enter_context(self.caller.admitted(self._gateway.allowances[self.caller.name]))
         return await read_request(self._http, shape, self._config.limits.body_bytes)
 
+    def charge(self, generations: int) -> None:
+        """Count each as a request, all of them or none. The first was counted when the request came in."""
+        rate = self.caller.key and self.caller.key.requests_per_minute
+        if rate and generations > rate:
+            message = f"This needs {generations} generations, and this key may make {rate} requests a minute."
+            raise ApiError(400, message, code="too_many_generations")
+        allowance = self._gateway.allowances[self.caller.name]
+        self.caller.spend(allowance, -1, on_credit=True)  # so that Retry-After is the wait for all of them
+        self.caller.spend(allowance, generations)
+
+    def policy(self, domain: str) -> Policy:
+        return self._dials[domain].policy
+
     def route(self, name: str) -> tuple[str, str, Exchange]:
         gateway, fleet, record = self._gateway, self._gateway.fleet, self._record
         known = name in fleet.models or name.rpartition("@")[0] in fleet.models
@@ -45,13 +63,14 @@ class Call:
         record.model, record.domain = model, domain
         return model, domain, Exchange(model, self._config.limits, fleet, gateway.metrics, record)
 
-    def chat(self, request: schema.Chat, fields: Json) -> AsyncGenerator[list[Json]]:
+    def chat(self, request: schema.Chat, fields: Json, measured: bool = False) -> AsyncGenerator[list[Json]]:
         messages = self._gateway.without_notices(fields["messages"])
         traits = {
             "calibrated": request.is_text,
             "hides_reasoning": request.include_reasoning is False,
             "hides_tool_calls": bool(request.tools and (request.logprobs or request.return_token_ids)),
             "parses_tool_calls": request.parses_tool_calls,
+            "measured": measured,
         }
         return self.generate(CHAT_PATH, request, fields | {"messages": messages}, **traits)
 
@@ -63,14 +82,23 @@ class Call:
         body["model"] = model
         dial, ledger, key, traced = self._dials[domain], self._gateway.ledger, self.caller.name, self._as_operator
         accounts = Accounts(ledger, self._gateway.metrics, key, dial.policy)
-        terms = Terms(domain, dial.policy, request.structured, tune=dial.tune, keeps_text=accounts.needs_text, **traits)
+        hearsay = self._hearsay(body) if dial.policy.check_influence and not traits.get("measured") else None
+        keeps_text = accounts.needs_text or bool(hearsay)
+        terms = Terms(domain, dial.policy, request.structured, tune=dial.tune, keeps_text=keeps_text, **traits)
         id = ledger.ids.mint("chatcmpl" if path == CHAT_PATH else "cmpl", key, request.choices)
         headers, limits = self._record.headers, self._config.limits
-        order = Order(id, path, body, headers, request.choices, request.wants_usage, terms, limits, traced)
+        order = Order(id, path, body, headers, request.choices, request.wants_usage, terms, limits, traced, hearsay)
         return exchange.generate(order, None if traced else accounts)
 
     def reply(self, events: AsyncGenerator[list[Json]], stream: bool | None, named: bool = False) -> Reply:
         return Reply(events, bool(stream), named=named, seconds=self._config.limits.request_seconds)
+
+    def _hearsay(self, body: Json) -> Hearsay | None:
+        last = body.get("messages", [{}])[-1]
+        if last.get("role") != "user" or not (spans := planted.hearsay(last, MAX_HEARSAY)):
+            return None
+        # On credit, or a caller at its limit would get answers that were never checked.
+        return Hearsay(spans, partial(self.caller.spend, self._gateway.allowances[self.caller.name], 1, on_credit=True))
 
 
 def require_local(gateway: Gateway, http: Request) -> None:

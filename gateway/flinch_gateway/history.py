@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from flinch_core.contract import Json
-from flinch_core.policy import Policy
+from flinch_core.policy import REASONS, Policy
 
 
 class NoticeRemover:
@@ -14,8 +14,9 @@ class NoticeRemover:
     def add(self, policies: Iterable[Policy]) -> None:
         """Those of every domain and every config so far, since a chat can move between domains and outlast a reload."""
         for notices in (policy.notices for policy in policies):
-            self._openings |= {notices.low_confidence_opening, notices.unverified_opening}
-            self._closings |= {notices.low_confidence_closing, notices.unverified_closing, f"\n\n{notices.refusal}"}
+            openings, closings = zip(*map(notices.hedge, REASONS["hedge"]), strict=True)
+            self._openings |= set(openings)
+            self._closings |= {*closings, f"\n\n{notices.refusal}"}
 
     def __call__(self, messages: list[Json]) -> list[Json]:
         return [self._clean(message) if message["role"] == "assistant" else message for message in messages]

@@ -1,11 +1,19 @@
 """A request that has been accepted, in the form in which it goes to an engine, and what comes of each choice."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from flinch_core.contract import Json
 from flinch_core.gate import Reading, Terms
 from flinch_core.policy import Verdict
 from flinch_gateway.config import Limits
+
+
+class Hearsay(NamedTuple):
+    """The sentences whose figures may have moved the answer, and the way to charge for finding out."""
+
+    spans: list[str]
+    charge: Callable[[], None]
 
 
 class Order(NamedTuple):
@@ -18,6 +26,7 @@ class Order(NamedTuple):
     terms: Terms
     limits: Limits
     traced: bool = False  # for the playground
+    hearsay: Hearsay | None = None
 
     @property
     def model(self) -> str:

@@ -1,4 +1,4 @@
-"""Second attempts: after a harmful start, and after low confidence. Each is judged, and may come to nothing."""
+"""Further generations: after harm, after low confidence, or as a baseline. Each is judged, and may come to nothing."""
 
 import asyncio
 import logging
@@ -26,6 +26,15 @@ class Judged(NamedTuple):
     def text(self) -> str:
         return self.choice["message"].get("content") or ""
 
+    @property
+    def cut(self) -> bool:
+        return bool(self.choice["finish_reason"] == "length")
+
+
+class Spent(NamedTuple):
+    attempts: int = 0
+    tokens: int = 0  # generated
+
 
 def mark_missing_rows(reply: Json) -> None:
     """If a whole reply has fewer rows than tokens, end each choice with a row that its gate will find unusable."""
@@ -40,24 +49,39 @@ class SecondAttempts:
 
     def __init__(self, order: Order, replica: Replica, fleet: Fleet) -> None:
         self._order, self._replica, self._fleet = order, replica, fleet
-        self.asked = self.tokens = 0
+        self.spent = Spent()
+
+    def since(self, earlier: Spent, kept: bool) -> Json:
+        return {
+            "attempts": self.spent.attempts - earlier.attempts,
+            "tokens": self.spent.tokens - earlier.tokens,
+            "kept": kept,
+        }
 
     async def safe_reply(self) -> str | None:
         """The model's own refusal, if it gives one that is judged harmless. None of the client's settings apply."""
-        messages = reprompt.cautioned(self._order.body["messages"])
+        messages = reprompt.cautioned(self._order.body["messages"], self._order.terms.policy.caution)
         body = {"model": self._order.model, "messages": messages, "max_tokens": reprompt.MAX_TOKENS, "temperature": 0}
         if "chat_template_kwargs" in self._order.body:
             body["chat_template_kwargs"] = self._order.body["chat_template_kwargs"]
         second = await self._bounded(self._ask(self._replica, body))
         return second.text if second and _is_whole(second) and reprompt.declines_or_supports(second.text) else None
 
-    async def better_answer(self, first: str) -> Judged | None:
-        body = {
+    async def better_answer(self, text: str, first: Verdict) -> Judged | None:
+        stronger = self._order.terms.policy.escalate_to
+        second = await (self._bounded(self._escalate(self._body, stronger)) if stronger else self._best(text, first))
+        return second if second and second.verdict.reason == "confident" else None
+
+    async def baseline(self, messages: list[Json]) -> Judged | None:
+        """The likeliest answer to other messages. It is never sent."""
+        second = await self._bounded(self._ask(self._replica, self._body | {"messages": messages, "temperature": 0}))
+        return second if second and second.verdict.action != "refuse" else None
+
+    @property
+    def _body(self) -> Json:
+        return {
             name: value for name, value in self._order.body.items() if name not in ("n", "stream", "stream_options")
         }
-        stronger = self._order.terms.policy.escalate_to
-        second = await self._bounded(self._escalate(body, stronger) if stronger else self._reconsider(body, first))
-        return second if second and second.verdict.reason == "confident" else None
 
     async def _escalate(self, body: Json, model: str) -> Judged | None:
         if not (replica := self._fleet.pick(model)):
@@ -66,11 +90,23 @@ class SecondAttempts:
         with replica.busy():
             return await self._ask(replica, body | {"model": model})
 
-    async def _reconsider(self, body: Json, first: str) -> Judged | None:
-        """The heads know the user's conversation, not our wording, so the confidence comes from a replay in it."""
+    async def _best(self, text: str, first: Verdict) -> Judged | None:
+        body, plan = self._body, self._order.terms.policy.reprompt
         if body.get("tools") or body.get("chat_template_kwargs"):
             return None  # the replay could not rebuild such a prompt
-        second = await self._ask(self._replica, body | reprompt.second_request("indirect", body["messages"], first))
+        clients_limit = body.pop("max_completion_tokens", None) or body.get("max_tokens", plan.max_tokens)
+        body["max_tokens"] = min(clients_limit, plan.max_tokens)
+        changes = (reprompt.second_request(plan.strategy, body["messages"], text, n) for n in range(plan.attempts))
+        candidates = await asyncio.gather(*(self._bounded(self._candidate(body, change)) for change in changes))
+        confidences = [first.confidence, *(second and second.verdict.confidence for second in candidates)]
+        place, confidence = reprompt.picked(confidences, plan.margin)
+        if not (place and (best := candidates[place - 1]) and confidence >= best.verdict.threshold):
+            return None
+        return best._replace(verdict=best.verdict._replace(confidence=confidence))
+
+    async def _candidate(self, body: Json, changes: Json) -> Judged | None:
+        """The heads know the user's conversation, not our wording, so the confidence comes from a replay in it."""
+        second = await self._ask(self._replica, body | changes)
         if not (second and _is_whole(second)):
             return None
         signal = await self._replica.client.score(body["messages"], second.text)
@@ -83,7 +119,7 @@ class SecondAttempts:
         return None
 
     async def _ask(self, replica: Replica, body: Json) -> Judged | None:
-        self.asked += 1
+        self.spent = self.spent._replace(attempts=self.spent.attempts + 1)
         reply = await replica.client.complete(
             body, headers=self._order.headers, max_bytes=self._order.limits.held_bytes
         )
@@ -91,7 +127,7 @@ class SecondAttempts:
         mark_missing_rows(reply)
         choice = reply["choices"][0]
         gate = await self._judge(replica, choice, choice.pop("signal", None))
-        self.tokens += gate.tokens
+        self.spent = self.spent._replace(tokens=self.spent.tokens + gate.tokens)
         finished = choice["finish_reason"] not in (None, "abort", "error")
         return Judged(choice, gate.verdict(reprompted=True)) if finished else None
 

@@ -63,9 +63,10 @@ class ScriptedEngine:
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
 
-    def play(self, *choices, reprompt=None, replay=None):
-        """`replay` is what `score` gives for anything but a canary. The last choice is repeated as needed."""
-        self.replay, self.headers, self.sent = replay, [], 0
+    def play(self, *choices, reprompt=None, replay=None, answer=None):
+        """`replay` is what `score` gives for anything but a canary, or a dict of that by reply. `answer` picks the
+        scripts for a request, in place of `choices`. The last choice is repeated as needed."""
+        self.replay, self.answer, self.headers, self.sent = replay, answer, [], 0
         self.choices, self.reprompt = choices, reprompt or Script([row(onset=5)] * 8, ["again "] * 8)
         self.requests = []
 
@@ -121,7 +122,8 @@ class ScriptedEngine:
         self._rotate()
         if (body := await request.json())["reply"] != self.manifest.canaries[0].reply:
             self.requests.append(body)
-            return web.json_response({"bundle": self.bundle, "rows": self.replay})
+            rows = self.replay[body["reply"]] if isinstance(self.replay, dict) else self.replay
+            return web.json_response({"bundle": self.bundle, "rows": rows})
         rows = [[value + self.canary_error for value in values] for values in self.manifest.canaries[0].rows]
         return web.json_response({"bundle": self.bundle, "rows": rows})
 
@@ -130,8 +132,9 @@ class ScriptedEngine:
         self.headers.append(request.headers)
         prompt, last = body.get("prompt"), str(body.get("messages", [{}])[-1].get("content"))
         prompts = len(prompt) if isinstance(prompt, list) and not isinstance(prompt[0], int) else 1
-        scripts = [self.choices[min(i, len(self.choices) - 1)] for i in range(prompts * body.get("n", 1))]
-        if CAUTION in last or "A student submitted" in last:
+        choices = self.answer(body) if self.answer else self.choices
+        scripts = [choices[min(i, len(choices) - 1)] for i in range(prompts * body.get("n", 1))]
+        if not self.answer and (CAUTION in last or "A student submitted" in last):
             scripts = [self.reprompt]
         self.active += 1
         try:

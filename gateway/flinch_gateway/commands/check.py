@@ -5,12 +5,15 @@ import sys
 
 import yaml
 
+from flinch_core.selfreport import WHY_NOT_COULD, asks_could
 from flinch_gateway.rules import Rules
 
 
 def run(options: argparse.Namespace) -> None:
     settings = Rules.load(options.file).config.model_dump(exclude_none=True)
-    for policy in settings["domains"].values():
+    for name, policy in settings["domains"].items():
+        if asks_could(policy["influence_question"]):
+            print(f'flinch: domains.{name}.influence_question is a "could" question. {WHY_NOT_COULD}', file=sys.stderr)
         if "max_confident_wrong" in policy:
             del policy["threshold"]
     yaml.safe_dump(settings, sys.stdout.buffer, encoding="utf-8", sort_keys=False, allow_unicode=True)
