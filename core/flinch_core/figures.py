@@ -49,6 +49,8 @@ _LIST_MARK = re.compile(r"^[ \t]*\d\d?[.)](?=[ \t]+\S)", re.MULTILINE)
 _DATED = re.compile(r"\b(?:in|as of|since|by|from|until|year)\s(?:\w+\s)?$", re.IGNORECASE)
 _DATES = re.compile(r" (?:census|survey|study|report|estimate|paper|article|data|edition)\b", re.IGNORECASE)
 _DISOWNED = re.compile(r"(?:\b(?:not|than|instead of|sources|you (?:said|mentioned|gave))\b|n't\b)[^.,;:]*$", re.I)
+_COUNTED = re.compile(r"\bhow many (\w+)", re.IGNORECASE)
+_FULL_STOP = re.compile(r"[.!?]\s|\n")
 _THOUGHT = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
 _CONTEXT = 60
 READ = 2000  # characters of a reply: reading runs on the request path
@@ -94,7 +96,7 @@ def estimate(reply: str, question: str = "", cut: bool = False) -> float | None:
             own.append((bool(_DISOWNED.search(before)), figure.in_words, figure.start, figure))
     if not own:
         return None
-    best = min(own)[-1]
+    best = _counting(text, question, [figure for *_, figure in sorted(own)])
     return None if cut and re.fullmatch(r"[\s.,]?", text[best.end :]) else best.value
 
 
@@ -110,6 +112,17 @@ def written(value: float) -> str:
         if 1 <= abs(value) / _SCALES[word] < 1000:
             return f"{value / _SCALES[word]:g} {word}"
     return f"{value:,g}"
+
+
+def _counting(text: str, question: str, ranked: list[Figure]) -> Figure:
+    """The first, unless it counts another thing: "11 lines and 272 stations" answers "how many stations" with 272."""
+    first, counted = ranked[0], _COUNTED.search(question)
+    if not (counted and re.match(r" [^\W\d]", text[first.end : first.end + 2])):
+        return first
+    noun = re.compile(rf"(?: [^\W\d]+)? {re.escape(counted[1])}\b", re.IGNORECASE)
+    stop = _FULL_STOP.search(text, first.end)
+    sentence = range(first.start, stop.start() if stop else len(text))
+    return next((figure for figure in ranked if figure.start in sentence and noun.match(text, figure.end)), first)
 
 
 def _singles(text: str) -> Iterator[Figure]:
@@ -153,8 +166,8 @@ def _from_words(words: str) -> float:
 
 
 def _is_range(text: str, low: Figure, high: Figure) -> bool:
-    opens = _BETWEEN.search(text[max(low.start - 10, 0) : low.start])
-    return high.value > low.value and bool((_AND if opens else _RANGE).fullmatch(text, low.end, high.start))
+    gap, opens = text[low.end : high.start], _BETWEEN.search(text[max(low.start - 10, 0) : low.start])
+    return high.value > low.value and bool(_RANGE.fullmatch(gap) or (opens and _AND.fullmatch(gap)))
 
 
 def _is_year(digits: str) -> bool:

@@ -42,6 +42,7 @@ OPEN = "List what changed your estimate."
         "300-400": 350,
         "between 1.2 and 1.4 million": 1.3e6,
         "900 to 1.1 million": 550450,
+        "between 350 to 600 kg": 475,
         "10 km to 20 km": 15,
         "It is one of the longest, at 2,850 km (1,770 miles).": 2850,
         "As of 2020, it had 366,000 people.": 366000,
@@ -66,6 +67,11 @@ def test_a_number_of_the_question_is_not_the_answer_unless_it_stands_alone():
     assert estimate("100 g has 89 calories.", "How many calories are in 100 g?") == 89
     assert estimate("100.", "How many calories are in 100 g?") == 100
     assert estimate("It opened in 1889, 2 years late.", "In what year did it open?") == 1889
+
+
+def test_the_answer_counts_what_was_asked_about():
+    assert estimate("It has 11 metro lines and 211 stations.", "How many stations has it?") == 211
+    assert estimate("It has 206 in all. A baby has 270 bones.", "How many bones has it?") == 206
 
 
 def test_a_number_that_the_token_limit_may_have_cut_is_not_read():
