@@ -7,7 +7,7 @@ BIN := .venv/bin
 SERVE_EXTRAS := $(if $(shell nvidia-smi -L >/dev/null 2>&1 && echo gpu),[vllm])
 INSTALL = $(BIN)/uv pip install --python $(BIN)/python --compile-bytecode --constraint constraints.txt --editable
 
-.PHONY: serve test test-vllm lint dashboard bench-kernels bench-scorer bench-tap bench-engine bench-gateway constraints
+.PHONY: serve test test-vllm lint dashboard bench soak bench-kernels bench-scorer bench-tap bench-engine bench-gateway constraints
 
 serve: .venv/.serve
 	@exec $(BIN)/flinch serve $(MODEL) $(ARGS)
@@ -23,6 +23,9 @@ lint: .venv/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+bench soak: .venv/.test
+	$(BIN)/python -m loadtests.$@ $(ARGS)
 
 bench-kernels bench-scorer bench-tap bench-engine bench-gateway: bench-%: .venv/.test
 	$(BIN)/python -m loadtests.bench_$* $(ARGS)
