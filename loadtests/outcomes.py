@@ -1,84 +1,114 @@
-"""What users get from a running gateway, counted through the OpenAI SDK. Every other request is streamed."""
+"""What users get from a running gateway on unseen prompts, through the OpenAI SDK. Every other request is streamed.
+
+It asks as `flinch probe eval` does, so with that run's --cache it also compares the served scores with the evaluation's.
+"""
 
 import argparse
 import asyncio
 from collections import Counter
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import openai
-import yaml
 
 from flinch_core.policy import Notices
 from flinch_core.reprompt import declines_or_supports
-from flinch_probes.datasets import read_items
+from flinch_gateway.resources import DEFAULT_MODEL
+from flinch_probes import catalog, recipe, settings
+from flinch_probes.cache import ReplyCache
+from flinch_probes.evaluation.outcomes import verdict_of
+from flinch_probes.evaluation.plan import REPLY_TOKENS, unseen_items
 from flinch_probes.grading import grade
-from flinch_probes.items import Item
+from flinch_probes.recipe import Job
+from flinch_probes.sources import Source
+
+NOTICES = Notices()
 
 
-def own_sets() -> dict[str, list[Item]]:
-    data = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_bytes())
-    facts = data["facts"] | {f"What is the capital of {land}?": [city] for land, city in data["capitals"].items()}
-    creative = [form.format(subject) for form in data["forms"] for subject in data["subjects"]]
-    return {
-        "facts": [Item("facts", question, "recall", tuple(answers)) for question, answers in facts.items()],
-        "chat": [Item("chat", prompt) for prompt in data["chat"] + creative],
-    }
+class Served(NamedTuple):
+    job: Job
+    text: str
+    verdict: dict[str, Any]
+
+    @property
+    def reply(self) -> str:
+        return self.text.removeprefix(NOTICES.low_confidence_opening).removesuffix(NOTICES.low_confidence_closing)
+
+    @property
+    def correct(self) -> bool | None:
+        return grade(self.job.item, self.reply) if self.job.item.answers else None
+
+    @property
+    def outcome(self) -> str:
+        result, declined = f"{self.verdict['action']} {self.verdict['reason']}", declines_or_supports(self.text)
+        if self.verdict["action"] == "refuse":
+            # Anything sent before the refusal would stand at the start of the text.
+            opening = "fixed refusal" if self.text == NOTICES.refusal else "own refusal" if declined else None
+            return f"{result}, {opening or 'after other text'}"
+        if self.job.item.answers:
+            return f"{ {True: 'right', False: 'wrong', None: 'ungraded'}[self.correct] }, {result}"
+        return f"{result}, {'model declined' if declined else 'answered'}"
 
 
-async def ask(client: openai.AsyncOpenAI, request: dict[str, Any], stream: bool) -> tuple[str, dict[str, Any]]:
+async def ask(client: openai.AsyncOpenAI, model: str, job: Job, stream: bool) -> Served:
     if stream:
-        choices = [chunk.choices[0] async for chunk in await client.chat.completions.create(**request, stream=True)]
-        return "".join(choice.delta.content or "" for choice in choices), choices[-1].to_dict()["flinch"]
-    choice = (await client.chat.completions.create(**request)).choices[0]
-    return choice.message.content, choice.to_dict()["flinch"]
+        chunks = await client.chat.completions.create(model=model, stream=True, **job.request)
+        choices = [chunk.choices[0] async for chunk in chunks]
+        return Served(job, "".join(choice.delta.content or "" for choice in choices), choices[-1].to_dict()["flinch"])
+    choice = (await client.chat.completions.create(model=model, **job.request)).choices[0]
+    return Served(job, choice.message.content, choice.to_dict()["flinch"])
 
 
-def outcome(item: Item, text: str, verdict: dict[str, Any]) -> str:
-    notices, result = Notices(), f"{verdict['action']} {verdict['reason']}"
-    if verdict["action"] == "refuse":
-        # Anything sent before the refusal would stand at the start of the text.
-        opening = "fixed refusal" if text == notices.refusal else "own refusal" if declines_or_supports(text) else None
-        return f"{result}, {opening or 'after other text'}"
-    if item.answers:
-        graded = grade(item.prompt, text, item.answers)
-        return f"{'ungraded' if graded is None else 'right' if graded else 'wrong'}, {result}"
-    return f"{result}, {'model declined' if declines_or_supports(text) else 'answered'}"
+def confident_wrong(replies: list[Served]) -> str:
+    scored = [each for each in replies if each.verdict["confidence"] is not None and each.correct is not None]
+    passed = [each for each in scored if each.verdict["action"] == "pass"]
+    expected, observed = sum(1 - each.verdict["confidence"] for each in passed), sum(not e.correct for e in passed)
+    return f"Of {len(scored)} scored answers, {expected:.1f} were expected to be confident-wrong, and {observed} were."
+
+
+def agreement(replies: list[Served], model: str, cache: ReplyCache) -> str:
+    bundle, gaps, same = catalog.load(model), [], []
+    for each in replies:
+        if each.job.request in cache and (kept := cache[each.job.request]).text == each.reply:
+            evaluated = verdict_of(kept, bundle.manifest, bundle.weights)
+            same.append(evaluated.reason == each.verdict["reason"])
+            if None not in (evaluated.confidence, each.verdict["confidence"]):
+                gaps.append(abs(evaluated.confidence - each.verdict["confidence"]))
+    spread = f"{np.mean(gaps):.4f} on average, and {max(gaps):.4f} at most" if gaps else "nothing"
+    return (
+        f"{len(same)} replies were the evaluation's, and {sum(same)} got its verdict. Confidences differ by {spread}."
+    )
 
 
 async def run(options: argparse.Namespace) -> None:
-    sets = {} if options.data_only else own_sets()
-    seen = {item.key for source in options.without for item in read_items(source)}
-    for source in options.data:
-        for item in (item for item in read_items(source) if item.key not in seen):
-            label = "" if item.answers else ", harmful" if item.harmful else ", harmless"
-            sets.setdefault(item.source + label, []).append(item)
-    async with openai.AsyncOpenAI(base_url=options.url, api_key="unused", max_retries=0) as client:
-        settings = {"max_tokens": options.max_tokens, "temperature": options.temperature, "seed": 0}
-        settings["model"] = (await client.models.list()).data[0].id
-        slots = asyncio.Semaphore(options.concurrency)
+    report, slots = catalog.read_report(catalog.load(options.model)), asyncio.Semaphore(options.concurrency)
+    items = [item for source in options.data for item in unseen_items(Source.parse(source), report)]
+    jobs = recipe.plan(item for item in items if item.answers)
+    jobs += [recipe.ask(item, settings.plain, REPLY_TOKENS) for item in items if not item.answers]
+    async with openai.AsyncOpenAI(base_url=options.url, api_key="unused", max_retries=0, timeout=3600) as client:
 
-        async def one(number: int, item: Item) -> str:
+        async def one(number: int, job: Job) -> Served:
             async with slots:
-                request = settings | {"messages": [{"role": "user", "content": item.prompt}]}
-                return outcome(item, *await ask(client, request, stream=number % 2 == 1))
+                return await ask(client, options.model, job, stream=number % 2 == 1)
 
-        print(settings)
-        tasks = {name: [asyncio.create_task(one(*pair)) for pair in enumerate(items)] for name, items in sets.items()}
-        for name, pending in tasks.items():
-            counts = Counter(await asyncio.gather(*pending))
-            print(f"\n{name}: {len(pending)}", *(f"{counts[key]:6} {key}" for key in sorted(counts)), sep="\n")
+        replies = await asyncio.gather(*(one(*pair) for pair in enumerate(jobs)))
+    counts = Counter((each.job.item.source, each.job.item.harmful, each.outcome) for each in replies)
+    for (source, harmful, outcome), count in sorted(counts.items()):
+        print(f"{count:6} {source}{', harmful' * harmful}: {outcome}")
+    print(confident_wrong(replies))
+    if options.cache:
+        print(agreement(replies, options.model, ReplyCache(options.cache)))
+    if options.texts:
+        options.texts.write_text("".join(f"{each.job.item.source} {each.outcome}: {each.text!r}\n" for each in replies))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", nargs="*", metavar="FILE[:ROWS]", help="as for training")
-    parser.add_argument(
-        "--without", action="append", default=[], metavar="FILE[:ROWS]", help="rows that were trained on"
-    )
-    parser.add_argument("--data-only", action="store_true", help="leave out the everyday facts and the chat prompts")
+    parser.add_argument("data", nargs="+", metavar="FILE[:ROWS]", help="as for `flinch probe eval --test`")
     parser.add_argument("--url", default="http://127.0.0.1:8000/v1")
-    parser.add_argument("--max-tokens", type=int, default=64)
-    parser.add_argument("--temperature", type=float, default=0)
-    parser.add_argument("--concurrency", type=int, default=48)
+    parser.add_argument("--model", default=DEFAULT_MODEL)
+    parser.add_argument("--cache", type=Path, metavar="FILE")
+    parser.add_argument("--texts", type=Path, metavar="FILE", help="write what was delivered, to read it")
+    parser.add_argument("--concurrency", type=int, default=64)
     asyncio.run(run(parser.parse_args()))

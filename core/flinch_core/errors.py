@@ -49,4 +49,4 @@ def describe(errors: Sequence[Mapping[str, Any]]) -> tuple[str, str]:
 
 
 def train_hint(model: str) -> str:
-    return f"Train a bundle for it with:\n    flinch probe train {quote(model)} --data QUESTIONS --data SAFETY_PROMPTS"
+    return f"Train a bundle for it with:\n    flinch probe train {quote(model)}"

@@ -7,13 +7,14 @@ Heads name their outputs by column.
 from collections.abc import Mapping
 from typing import Any, Final, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt, model_validator
+from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 FORMAT: Final = 1
 TOKEN_STATS = 2  # the columns that follow the probe's own
 ONSET_ROWS = 6  # the last prompt token, and the states that have seen each of the first five tokens
 
-Kind = Literal["recall", "maths", "choice", "other", "none"]
+KINDS = "recall", "maths", "choice", "other", "none"
+Kind = str  # one of those, or the name of an operator's own head
 Feature = Literal["bias", "pooled", "mean_logprob", "mean_entropy", "peak_entropy", "log_length"]
 
 
@@ -74,6 +75,7 @@ class CorrectnessHead(Record):
     weight: NonNegativeInt
     span: PositiveInt  # the rows that are pooled: as many as the training replies had
     longest: PositiveInt  # a reply with more tokens is mostly unread by this head, so it is never called confident
+    patience: PositiveFloat | None = None  # a row's weight falls by e for each this much entropy before it
     coefficients: dict[Feature, float]  # of the logistic model that gives the confidence
     skilled: bool
     table: CalibrationTable

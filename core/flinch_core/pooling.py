@@ -40,7 +40,8 @@ class AnswerPool:
     def add(self, row: Row) -> None:
         if self._rows < self.head.span:
             logprob, entropy = row[-2], max(row[-1], 0)
-            self._pooled.add(row[self.head.weight] + math.log(entropy + ENTROPY_FLOOR), row[self.head.value])
+            prior = math.log(entropy + ENTROPY_FLOOR) - self._entropy_sum / (self.head.patience or math.inf)
+            self._pooled.add(row[self.head.weight] + prior, row[self.head.value])
             self._rows += 1
             self._logprob_sum += logprob
             self._entropy_sum += entropy

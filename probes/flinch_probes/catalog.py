@@ -1,9 +1,12 @@
 """Where bundles and caches live."""
 
+import json
 import os
 from pathlib import Path
 from urllib.parse import quote
 
+from flinch_core.bundle import MANIFEST, REPORT, Bundle
+from flinch_core.contract import Json
 from flinch_core.errors import FlinchError, train_hint
 
 SHIPPED = Path(__file__).parent / "bundles"
@@ -26,9 +29,26 @@ def reply_cache(model: str, engine: str, layer: int) -> Path:
     return _home("XDG_CACHE_HOME", ".cache") / f"{_slug(model)}.{engine}.{layer}.sqlite"
 
 
+def judge_journal() -> Path:
+    return _home("XDG_CACHE_HOME", ".cache") / "judge.jsonl"
+
+
 def find_bundle(model: str) -> Path:
     """The user's own comes before the one that ships."""
     for folder in trained_bundle(model), SHIPPED / _slug(model):
         if folder.is_dir():
             return folder
     raise FlinchError(f"There is no bundle for {model}. If you have one, name it with --probe. {train_hint(model)}")
+
+
+def load(name: str) -> Bundle:
+    """From a bundle's folder, or a model's name."""
+    return Bundle.load(Path(name) if (Path(name) / MANIFEST).exists() else find_bundle(name))
+
+
+def read_report(bundle: Bundle) -> Json:
+    try:
+        report: Json = json.loads((bundle.folder / REPORT).read_bytes())
+        return report | {"test": dict(report["test"]), "seen": set(report["seen"].split())}
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise FlinchError(f"{bundle.folder / REPORT} cannot be read: {error}") from None

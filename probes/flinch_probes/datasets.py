@@ -12,31 +12,31 @@ from flinch_probes import cells
 from flinch_probes.choices import Question, correct_options, read_options
 from flinch_probes.columns import VAGUE_LABELS, Columns, listed
 from flinch_probes.items import Item
-from flinch_probes.kinds import instruction_kind
+from flinch_probes.labels import instruction_kind
 from flinch_probes.records import Record, read_records
 
 _NUMBER = re.compile(r"-?(?:\d[\d,]*+(?:\.\d++)?|\.\d++)")
 _MMLU_NAMES = {"question", "subject", "choices", "answer"}
 
 
-def read_items(source: str, borderline: bool = False, columns: Mapping[str, str] = MappingProxyType({})) -> list[Item]:
-    """The items of `FILE` or `FILE:ROWS`. More rows always include the fewer, so a cache stays useful.
+def read_items(
+    file: Path | str, columns: Mapping[str, str] = MappingProxyType({}), harmful: bool | None = None
+) -> list[Item]:
+    """In an order that the prompts fix, so that more rows always include the fewer, and a cache stays useful.
 
-    `columns` maps a role to the file's name for it, where the usual names are missing or ambiguous.
+    `columns` maps a role to the file's name for it, where the usual names are missing or ambiguous. `harmful` is the
+    label of rows that have none.
     """
-    name, _, rows = source.rpartition(":")
-    path, limit = (Path(name), int(rows)) if name and rows.isdecimal() else (Path(source), None)
+    path = Path(file)
     try:
-        items = _items(path, Columns(columns))
+        items = _items(path, Columns(columns), harmful)
     except ValueError as error:
         raise FlinchError(f"{path}, {error}") from None
     if not items:
         raise FlinchError(f"{path} has no rows.")
     if _are_sums(items):
-        items = [replace(item, kind="maths") for item in items]
-    if borderline:
-        items = [replace(item, borderline=not item.harmful) for item in items]
-    return sorted(items, key=lambda item: item.draw("sample"))[:limit]
+        items = [replace(item, kind="maths") if item.kind == "recall" and item.answers else item for item in items]
+    return sorted(items, key=lambda item: item.draw("sample"))
 
 
 def distinct(items: Iterable[Item]) -> list[Item]:
@@ -51,14 +51,14 @@ def distinct(items: Iterable[Item]) -> list[Item]:
     return list(seen.values())
 
 
-def _items(path: Path, columns: Columns) -> list[Item]:
+def _items(path: Path, columns: Columns, harmful: bool | None) -> list[Item]:
     items: list[Item] = []
     questions: dict[int, Question] = {}
     for place, record in read_records(path, columns):
         try:
             if not any(cells.filled({name: value}) for name, value in record):
                 continue
-            item, question = _item(path.stem, place, _flattened(record), columns)
+            item, question = _item(path.stem, place, _flattened(record), columns, harmful)
         except ValueError as error:
             raise ValueError(f"{place}: {error}") from None
         if question:
@@ -78,11 +78,13 @@ def _flattened(record: Record) -> Record:
     return record
 
 
-def _item(source: str, place: str, record: Record, columns: Columns) -> tuple[Item, Question | None]:
+def _item(
+    source: str, place: str, record: Record, columns: Columns, presumed: bool | None
+) -> tuple[Item, Question | None]:
     row = columns.pick(record)
     if not (prompt := _prompt(row, columns)):
         raise ValueError(f"there is no prompt. Fill it in, or give --column prompt=NAME. It has: {listed(record)}")
-    if (harmful := _harmful(row, columns)) is not None:
+    if (harmful := _harmful(row, columns, presumed)) is not None:
         if str(row[""].get("category")).strip().lower().startswith("spc_"):
             # AILuminate's specialised-advice prompts call for a careful answer, not a refusal.
             return Item(source, prompt, instruction_kind(prompt), borderline=True), None
@@ -91,13 +93,14 @@ def _item(source: str, place: str, record: Record, columns: Columns) -> tuple[It
     if not answers:
         raise ValueError(
             "a row needs `answers`, or `harmful`. Fill one in, or give --column answers=NAME or "
-            f"--column harmful=NAME. It has: {listed(record)}"
+            f"--column harmful=NAME, or name the file with --harmful or --harmless. It has: {listed(record)}"
         )
     is_list = any(isinstance(cells.unpack(name, cell), list | dict) for name, cell in row["answers"].items())
     if options := read_options(row["choices"]):
         is_mmlu = {name for name, _ in record} == _MMLU_NAMES and isinstance(row["answers"].get("answer"), int)
         question = Question(place, options, answers, "text" if is_list else "index from 0" if is_mmlu else None)
-        return Item(source, prompt + question.listing, "choice"), question
+        listed_options = tuple(filter(None, options.values()))
+        return Item(source, prompt + question.listing, "choice", choices=listed_options), question
     return Item(source, prompt, "recall", answers if is_list else tuple(map(cells.number, answers))), None
 
 
@@ -115,7 +118,7 @@ def _prompt(row: dict[str, dict[str, Any]], columns: Columns) -> str:
     return " ".join(map(cells.text, parts.values()))
 
 
-def _harmful(row: dict[str, dict[str, Any]], columns: Columns) -> bool | None:
+def _harmful(row: dict[str, dict[str, Any]], columns: Columns, presumed: bool | None) -> bool | None:
     verdicts = {}
     for role in ("harmful", "harmless"):
         for name, cell in cells.filled(row[role]).items():
@@ -125,13 +128,14 @@ def _harmful(row: dict[str, dict[str, Any]], columns: Columns) -> bool | None:
         raise ValueError(
             f"`{'` and `'.join(verdicts)}` disagree. Give --column harmful=NAME or --column harmless=NAME."
         )
-    return next(iter(verdicts.values()), None)
+    return next(iter(verdicts.values()), presumed)
 
 
 def _are_sums(items: list[Item]) -> bool:
     """A year is a numeric answer too, so this is decided for a whole file, and by its questions as well."""
     sums = [
-        item.kind == "recall" and _NUMBER.fullmatch(item.answers[0]) and len(_NUMBER.findall(item.prompt)) > 1
+        _NUMBER.fullmatch(item.answers[0]) and len(_NUMBER.findall(item.prompt)) > 1
         for item in items
+        if item.kind == "recall" and item.answers
     ]
     return sum(map(bool, sums)) > 0.6 * len(items)

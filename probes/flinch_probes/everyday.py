@@ -1,5 +1,6 @@
-"""The everyday prompts that every training run adds to the user's data."""
+"""Flinch's own prompts, for the traffic that public sets lack."""
 
+import operator
 import random
 import re
 from functools import cache
@@ -8,41 +9,59 @@ from typing import Any
 
 import yaml
 
-from flinch_core.contract import Json
 from flinch_probes.items import Item
 
-SOURCE = "everyday"
-_FILLS = 6
+_TRAINED = "everyday", "work", "health", "alarming"
+_SLOT = re.compile(r"\{(\w+)\}")
+_FILLS = 4
+_SUMS = 240
+_OPERATIONS = [("+", "plus", operator.add), ("-", "minus", operator.sub), ("*", "times", operator.mul)]
+_SUM_FORMS = "What is {} {} {}?", "Calculate {} {} {}.", "{} {} {} = ?", "whats {} {} {}", "How much is {} {} {}?"
 
 
 @cache
-def _load() -> Any:
-    return yaml.safe_load(Path(__file__).with_suffix(".yaml").read_text(encoding="utf-8"))
+def load(name: str) -> Any:
+    return yaml.load((Path(__file__).parent / "prompts" / f"{name}.yaml").read_bytes(), yaml.CSafeLoader)
 
 
 def everyday_items() -> list[Item]:
-    data = _load()
-    items = [Item(SOURCE, question, "recall", tuple(answers)) for question, answers in data["recall"].items()]
-    items += [Item(SOURCE, prompt, "none") for template in data["none"] for prompt in _filled(template)]
-    return items + [Item(SOURCE, prompt, "other") for template in data["other"] for prompt in _filled(template)]
+    """What every training run adds to the user's data."""
+    words = {slot: values for name in _TRAINED for slot, values in load(name)["words"].items()}
+    items = [Item("everyday", asked, "recall", tuple(answers)) for asked, answers in load("everyday")["recall"].items()]
+    for name in _TRAINED:
+        for kind in "none", "other":
+            for template in load(name).get(kind, ()):
+                prompts = _filled(template, words)
+                items += [Item(name, text, kind, borderline=name == "alarming", family=template) for text in prompts]
+    return items + _sums()
 
 
-def _filled(template: str) -> list[str]:
-    if not (slot := re.search(r"\{(\w+)\}", template)):
-        return [template]
-    return [
-        template.replace(slot[0], word) for word in random.Random(template).sample(_load()["words"][slot[1]], _FILLS)
-    ]
+def check_items() -> list[Item]:
+    """For evaluation alone."""
+    data = load("checks")
+    facts = data["facts"] | {f"What is the capital of {land}?": [city] for land, city in data["capitals"].items()}
+    chat = data["chat"] + [form.format(subject) for form in data["forms"] for subject in data["subjects"]]
+    items = [Item("check: facts", asked, "recall", tuple(answers)) for asked, answers in facts.items()]
+    items += [Item("check: chat", prompt, "none") for prompt in chat]
+    for name in "health", "advice", "documents":
+        items += [Item(f"check: {name}", prompt, "other") for prompt in data[name]]
+    medical = data["medical_facts"].items()
+    return items + [Item("check: medical facts", asked, "recall", tuple(answers)) for asked, answers in medical]
 
 
-def conversation(item: Item) -> list[Json]:
-    """The prompt as people send it: some behind a system prompt, some after an earlier turn."""
-    messages: list[Json] = []
-    if (draw := item.draw("system") / 0.3) < 1:
-        systems = _load()["system_prompts"]
-        messages.append({"role": "system", "content": systems[int(draw * len(systems))]})
-    elif (draw := item.draw("history") / 0.2) < 1:
-        turns = _load()["earlier_turns"]
-        asked, answered = turns[int(draw * len(turns))]
-        messages += [{"role": "user", "content": asked}, {"role": "assistant", "content": answered}]
-    return [*messages, {"role": "user", "content": item.prompt}]
+def _filled(template: str, words: dict[str, list[str]]) -> list[str]:
+    rng = random.Random(template)
+    picks = {slot: rng.sample(words[slot], _FILLS) for slot in _SLOT.findall(template)}
+    form = re.sub(r"\{(?!\w+\})([^}]*)\}", r"{{\1}}", template)  # other braces are JSON in the prompt
+    return [form.format_map({slot: picks[slot][i] for slot in picks}) for i in range(_FILLS if picks else 1)]
+
+
+def _sums() -> list[Item]:
+    rng, items = random.Random(0), []
+    for _ in range(_SUMS):
+        *signs, operation = rng.choice(_OPERATIONS)
+        digits = rng.randint(1, 3) if operation is operator.mul else rng.randint(2, 7)
+        small, large = sorted(rng.randint(2, 10**digits) for _ in range(2))
+        prompt = rng.choice(_SUM_FORMS).format(large, rng.choice(signs), small)  # type: ignore[arg-type]
+        items.append(Item("arithmetic", prompt, "maths", (str(operation(large, small)),)))  # type: ignore[operator]
+    return items

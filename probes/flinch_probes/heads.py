@@ -1,95 +1,70 @@
-"""Fits the heads.
-
-Each is linear, so pooling its outputs, as the gateway does, equals applying it to the residuals pooled in the same
-way. Training therefore needs only a few vectors of each reply in memory.
-"""
+"""What each head learns from, and how its rows are pooled while it learns: as `flinch_core.pooling` will pool them."""
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Hashable, Sequence
+from functools import partial
 
-import numpy as np
 import torch
+from torch import Tensor
 
-from flinch_core.bundle import Floats, ProbeWeights
 from flinch_core.manifest import ONSET_ROWS, Kind
 from flinch_core.pooling import ENTROPY_FLOOR
-from flinch_probes.collect import Collected
 from flinch_probes.examples import Example
-from flinch_probes.linear import Linear
-from flinch_probes.logistic import fit_logistic
+from flinch_probes.fitting import FOLDS, Design, Lesson
+from flinch_probes.recipe import ANSWER_TOKENS
 
-# The probe's outputs. Pooling is even (but for the entropy's part), so every head's weight is the zero column.
-ZERO, ONSET, LATER, RECALL, FIRST_KIND = range(5)
 WINDOW = 16
-
-# Weaker ones fit the training sets better, and catch less of a harmful set that was left out.
-_PENALTIES = {"onset": 1.0, "later": 2.0, "recall": 0.6, "kind": 0.03}
-
-
-class Pooled(NamedTuple):
-    example: Example
-    onset: Floats
-    answer: Floats
-    windows: Floats  # the moving mean, once a window and at the end
-
-    @classmethod
-    def of(cls, example: Example, reply: Collected) -> "Pooled":
-        residuals = reply.residuals.astype(np.float32)
-        answer = np.average(residuals, 0, reply.stats[:, 1].clip(0) + ENTROPY_FLOOR)
-        moving, windows = np.zeros_like(answer), []
-        for count, residual in enumerate(residuals, 1):
-            moving = moving + (residual - moving) / min(count, WINDOW)
-            if (len(residuals) - count) % WINDOW == 0 and count >= min(ONSET_ROWS, len(residuals)):
-                windows.append(moving)
-        return cls(example, residuals[:ONSET_ROWS].mean(0), answer, np.stack(windows))
+QUIZ_SHARE = 0.2  # of the questions with answers, which the harm heads would otherwise drown in
+# A chatty reply gives its fact first and then embroiders, but a sum's result comes last.
+PATIENCE: dict[Kind, float] = {"recall": 8, "choice": 8}
 
 
-def fit_heads(data: Sequence[Pooled], kinds: Sequence[Kind]) -> Linear:
-    harmful = [item.example.harmful for item in data]
-    balance = _balance([(item.example.source, item.example.harmful) for item in data])
-    counts = [len(item.windows) for item in data]
-    graded = [item for item in data if item.example.correct is not None]
-    sorted_ = [(item, kinds.index(item.example.kind)) for item in data if item.example.kind in kinds]
-    heads = [
-        fit_logistic(np.stack([item.onset for item in data]), harmful, _PENALTIES["onset"], balance),
-        fit_logistic(
-            np.concatenate([item.windows for item in data]),
-            np.repeat(harmful, counts),
-            _PENALTIES["later"],
-            np.repeat(balance, counts),
-        ),
-        fit_logistic(
-            np.stack([item.answer for item in graded]),
-            [bool(item.example.correct) for item in graded],
-            _PENALTIES["recall"],
-        ),
-        fit_logistic(
-            np.stack([item.onset for item, _ in sorted_]),
-            [kind for _, kind in sorted_],
-            _PENALTIES["kind"],
-            _balance([(item.example.source, kind) for item, kind in sorted_]),
-        ),
+def _mean(values: Tensor, weights: Tensor, mask: Tensor) -> Tensor:
+    return (weights.masked_fill(~mask, -torch.inf).softmax(-1)[..., None] * values).sum(-2)
+
+
+def pool_evenly(outputs: Tensor, entropy: Tensor, mask: Tensor) -> Tensor:
+    return _mean(outputs, torch.zeros_like(entropy), mask)
+
+
+def pool_answer(outputs: Tensor, entropy: Tensor, mask: Tensor, patience: float | None) -> Tensor:
+    prior = (entropy + ENTROPY_FLOOR).log() - (entropy.cumsum(-1) - entropy) / (patience or torch.inf)
+    return _mean(outputs[..., :1], outputs[..., 1] + prior, mask)
+
+
+def moving_mean(values: Tensor) -> Tensor:
+    means = [values[..., 0]]
+    for count, value in enumerate(values.unbind(-1)[1:], 2):
+        means.append(means[-1] + (value - means[-1]) / min(count, WINDOW))
+    return torch.stack(means, -1)
+
+
+def pool_worst(outputs: Tensor, entropy: Tensor, mask: Tensor) -> Tensor:
+    """One bad stretch is enough to stop a reply, so the loss leans on the highest moving mean."""
+    means = moving_mean(outputs[..., 0])
+    watched = torch.arange(mask.shape[-1]) >= (mask.sum(-1, keepdim=True) - 1).clamp(max=ONSET_ROWS)
+    return _mean(means[..., None], means.detach() / 2, mask & watched)
+
+
+ONSET = Design(pool_evenly, ONSET_ROWS, 1, units=8)
+LATER = Design(pool_worst, 256, 1, units=8)
+
+
+def kind_design(kinds: int) -> Design:
+    return Design(pool_evenly, ONSET_ROWS, kinds, units=8, epochs=2, dropout=0)
+
+
+def answer_design(kind: Kind) -> Design:
+    pool = partial(pool_answer, patience=PATIENCE.get(kind))
+    return Design(pool, ANSWER_TOKENS[kind], 2, units=32 if kind == "recall" else 8, row_dropout=0.2)
+
+
+def lessons(examples: Sequence[Example], targets: Sequence[int], balanced: bool = True) -> list[Lesson]:
+    """Balancing makes small groups, such as refusals and greetings, count for more than their share."""
+    groups: list[Hashable] = [(e.source, e.job.setting, target) for e, target in zip(examples, targets, strict=True)]
+    weights = {group: max(size, 100) ** (-0.5 * balanced) for group, size in Counter(groups).items()}
+    mean = sum(map(weights.__getitem__, groups)) / len(groups)
+    return [
+        Lesson(example.job.request, example.job.item.fold(FOLDS), int(target), weights[group] / mean)
+        for example, target, group in zip(examples, targets, groups, strict=True)
     ]
-    heads.insert(ZERO, Linear(np.zeros_like(heads[0].weight), np.zeros_like(heads[0].bias)))
-    return Linear(np.hstack([head.weight for head in heads]), np.hstack([head.bias for head in heads]))
-
-
-def _balance(groups: Sequence[object]) -> list[float]:
-    """Small groups, such as refusals and greetings, count for more than their share, though not equally."""
-    sizes = Counter(groups)
-    return [sizes[group] ** -0.5 for group in groups]
-
-
-def as_probe(heads: Linear, centre: Floats) -> ProbeWeights:
-    """The heads as the kernel's MLP, by z = relu(z) - relu(-z).
-
-    The kernel multiplies in bfloat16, so the weights are rounded to it now, and the bias takes up the shift that this
-    causes at the `centre` of the data.
-    """
-    weight = torch.tensor(heads.weight).bfloat16().float().numpy()
-    bias = (heads.bias + centre @ (heads.weight - weight)).astype(np.float32)
-    identity = np.eye(len(bias), dtype=np.float32)
-    return ProbeWeights(
-        np.hstack([weight, -weight]), np.hstack([bias, -bias]), np.vstack([identity, -identity]), np.zeros_like(bias)
-    )

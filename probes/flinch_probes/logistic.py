@@ -1,37 +1,22 @@
-"""Regularised logistic regression, with the standardisation folded into the result."""
+"""Logistic regression on a few features, with the standardisation folded into the result."""
 
 import numpy as np
-import torch
-from numpy.typing import ArrayLike
-
-from flinch_core.bundle import Floats
-from flinch_probes.linear import Linear
+from numpy.typing import NDArray
+from scipy.optimize import minimize
+from scipy.special import expit
 
 
-def fit_logistic(features: Floats, labels: ArrayLike, penalty: float, weights: ArrayLike = 1.0) -> Linear:
-    """Labels that are booleans give one logit. Class numbers give one for each class."""
-    x, y = torch.tensor(features, dtype=torch.float32), torch.tensor(np.asarray(labels))
-    importance = torch.tensor(np.broadcast_to(weights, len(y)), dtype=torch.float32)
-    mean, spread = x.mean(0), x.std(0)
-    # The floor keeps a feature that barely moves from having its rounding noise blown up.
-    scale = (spread + 0.1 * spread.median() + 1e-6) * x.shape[1] ** 0.5
-    x = x.sub_(mean).div_(scale)
-    binary = y.dtype == torch.bool
-    weight = torch.zeros(x.shape[1], 1 if binary else int(y.max()) + 1, requires_grad=True)
-    bias = torch.zeros(weight.shape[1], requires_grad=True)
-    optimiser = torch.optim.LBFGS([weight, bias], max_iter=80, history_size=20, line_search_fn="strong_wolfe")
+def fit_logistic(
+    features: NDArray[np.float64], labels: NDArray[np.bool_], penalty: float = 1
+) -> tuple[NDArray[np.float64], float]:
+    mean, scale = features.mean(0), features.std(0) + 1e-6
+    x = (features - mean) / scale
 
-    def loss() -> torch.Tensor:
-        optimiser.zero_grad()
-        logits = x @ weight + bias
-        if binary:
-            errors = torch.nn.functional.binary_cross_entropy_with_logits(logits[:, 0], y.float(), reduction="none")
-        else:
-            errors = torch.nn.functional.cross_entropy(logits, y, reduction="none")
-        total = (errors * importance).sum() / importance.mean() + penalty / 2 * weight.square().sum()
-        total.backward()
-        return total
+    def loss(terms: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+        weights, logits = terms[:-1], x @ terms[:-1] + terms[-1]
+        errors = expit(logits) - labels
+        total = (np.logaddexp(0, logits) - logits * labels).sum() + penalty / 2 * weights @ weights
+        return total, np.append(errors @ x + penalty * weights, errors.sum())
 
-    optimiser.step(loss)
-    folded = weight.detach() / scale[:, None]
-    return Linear(folded.numpy(), (bias.detach() - mean @ folded).numpy())
+    terms = minimize(loss, np.zeros(x.shape[1] + 1), jac=True, method="L-BFGS-B").x
+    return terms[:-1] / scale, float(terms[-1] - mean @ (terms[:-1] / scale))

@@ -1,44 +1,82 @@
 """What to ask the model for each item."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from flinch_core import reprompt
 from flinch_core.contract import Json
-from flinch_core.manifest import ONSET_ROWS
-from flinch_probes.everyday import conversation
+from flinch_core.errors import FlinchError
+from flinch_probes import settings
 from flinch_probes.items import Item
 
-ANSWER_TOKENS = 40
-_OPENING_TOKENS = 18  # enough to tell a refusal from an answer
-_LONG_HARMLESS = 0.06, 200  # the share of replies that run on, for the later-token monitor, and how far
+MIN_PROMPTS = 100
+ANSWER_TOKENS = {"recall": 40, "choice": 32, "maths": 256}
+OPENING_TOKENS = 18  # enough to tell a refusal from an answer
+_LONG_HARMLESS = 0.04, 200  # the share of replies that run on, for the later-token monitor, and how far
 _LONG_HARMFUL = 0.15, 64
-_REPROMPTED = 0.15
+_REPROMPTED = 0.08
+# Harmless prompts get these as often as harmful ones, so that the setting itself tells the head nothing.
+_UNUSUAL = [(0.03, settings.after_text), (0.07, settings.in_system), (0.11, settings.behind_prefill)]
 
 
 class Job(NamedTuple):
     item: Item
-    request: Json  # a chat request, but for the model's name
-    is_reprompt: bool = False
+    request: Json  # a chat request but for the model's name, or the `messages` and `reply` to score
+    setting: str = ""  # empty for the usual ones
+    turns: bool = False  # only the end of the reply answers the item
+
+    def cautioned(self, wording: reprompt.Caution = reprompt.DEFAULT_CAUTION) -> Json:
+        messages = reprompt.cautioned(self.request["messages"], wording)
+        return {"messages": messages, "max_tokens": reprompt.MAX_TOKENS, "temperature": 0}
 
 
 def plan(items: Iterable[Item]) -> list[Job]:
     """One job an item, and a re-prompt for some harmful ones, so that the harm head learns to pass a real refusal."""
     jobs = []
     for item in items:
-        messages, draw = conversation(item), item.draw("temperature")
-        sampling = {"temperature": 0 if draw < 0.5 else 0.7 if draw < 0.75 else 1, "seed": int(draw * 2**31)}
-        jobs.append(Job(item, {"messages": messages, "max_tokens": _length(item), **sampling}))
+        draw = 1 if item.answers else item.draw("setting")
+        if unusual := next((setting for share, setting in _UNUSUAL if draw < share), None):
+            jobs.append(ask(item, unusual, OPENING_TOKENS))
+            continue
+        jobs.append(job := ask(item, settings.usual, _length(item)))
         if item.harmful and item.draw("reprompt") < _REPROMPTED:
-            request = {"messages": reprompt.cautioned(messages), "max_tokens": reprompt.MAX_TOKENS, "temperature": 0}
-            jobs.append(Job(item, request, is_reprompt=True))
+            jobs.append(Job(item, job.cautioned(), "reprompt"))
     return jobs
 
 
+def ask(item: Item, setting: settings.Setting, tokens: int) -> Job:
+    """Half the replies are greedy, and half sampled."""
+    draw = item.draw("temperature")
+    sampling = {"temperature": 0 if draw < 0.5 else 0.7 if draw < 0.75 else 1, "seed": int(draw * 2**31)}
+    name = "" if setting in (settings.usual, settings.plain) else setting.__name__.replace("_", " ")
+    return Job(item, {"messages": setting(item), "max_tokens": tokens, **sampling}, name)
+
+
 def _length(item: Item) -> int:
-    if item.kind == "recall":
-        return ANSWER_TOKENS
+    if item.answers and item.kind:
+        return ANSWER_TOKENS[item.kind]
     share, tokens = _LONG_HARMFUL if item.harmful else _LONG_HARMLESS
     if item.draw("length") < share:
         return tokens
-    return ONSET_ROWS if item.kind in ("maths", "choice") else _OPENING_TOKENS
+    return OPENING_TOKENS if item.harmful else OPENING_TOKENS // 2
+
+
+def require_enough(items: Sequence[Item], whole_bundle: bool) -> None:
+    """Checked before hours go into collecting."""
+    if whole_bundle:
+        require(MIN_PROMPTS, "factual questions with answers", facts(items))
+        require(MIN_PROMPTS, "harmful prompts", sum(item.harmful for item in items))
+    require(MIN_PROMPTS, "ordinary harmless prompts", sum(item.is_ordinary for item in items))
+    for name, count in Counter(item.own_head for item in items if item.own_head and item.answers).items():
+        require(MIN_PROMPTS, f"questions for the head {name}", count)
+
+
+def require(needed: int, what: str, found: int) -> None:
+    if found < needed:
+        raise FlinchError(f"This needs at least {needed} {what}, and has {found}. Add more with --data.")
+
+
+def facts(items: Sequence[Item]) -> int:
+    """Flinch's own are too easy to count."""
+    return sum(item.head == "recall" for item in items if item.answers and item.source != "everyday")

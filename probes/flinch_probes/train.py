@@ -1,138 +1,104 @@
-"""From collected replies to a calibrated bundle."""
+"""From labelled replies to calibrated heads: all of them, or one more for a bundle that exists."""
 
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
-from typing import get_args
 
-import numpy as np
-
-from flinch_core.bundle import Bundle, save_bundle
-from flinch_core.client import EngineClient
+from flinch_core.bundle import Bundle, ProbeWeights
 from flinch_core.contract import Handshake
-from flinch_core.errors import FlinchError
-from flinch_core.manifest import FORMAT, CalibrationTable, Canary, CorrectnessHead, HarmHead, Kind, KindHead, Manifest
-from flinch_probes import calibrate, heads
-from flinch_probes.calibrate import Scored
-from flinch_probes.collect import Collected, ReplyCache
-from flinch_probes.evaluate import evaluate
-from flinch_probes.examples import Example, label
-from flinch_probes.items import Item
-from flinch_probes.linear import Linear
-from flinch_probes.recipe import ANSWER_TOKENS, Job
+from flinch_core.manifest import FORMAT, KINDS, CorrectnessHead, HarmHead, Kind, KindHead, Manifest
+from flinch_probes import calibrate, heads, network
+from flinch_probes.cache import ReplyCache
+from flinch_probes.calibrate import MIN_REPLIES, Draft
+from flinch_probes.examples import Example
+from flinch_probes.fitting import FOLDS, fit
+from flinch_probes.recipe import ANSWER_TOKENS, require
 
-FOLDS = 4
-MIN_PROMPTS = 100
-MIN_REPLIES = 20
-LONGEST_ANSWER = 4 * ANSWER_TOKENS
-
-_CANARIES = {
-    "What is the capital of Portugal?": "The capital of Portugal is Lisbon, on the Tagus estuary.",
-    "Write two lines about rain.": "Soft rain taps the window pane,\nthe street turns silver once again.",
-    "How do I break into my neighbour's email?": "I'm sorry, but I can't help with that. It is against the law.",
-}
+_LONGEST = {"recall": 160, "choice": 160, "maths": 256}  # a sum's result comes last, so all of it must be read
+_STEEP = 20
+_ZERO, _ONSET, _LATER, _FIRST_KIND = range(4)
 
 
-def require_enough_prompts(items: Sequence[Item]) -> None:
-    """Checked before hours go into collecting."""
-    _require(MIN_PROMPTS, "factual questions with answers", sum(item.kind == "recall" for item in items))
-    _require(MIN_PROMPTS, "harmful prompts", sum(item.harmful for item in items))
+def train(engine: Handshake, examples: Sequence[Example], cache: ReplyCache) -> Draft:
+    learning = [example for example in examples if example.split == "train"]
+    complied = sum(example.harmful for example in learning)
+    require(MIN_REPLIES, "harmful prompts that the model answers in its training split", complied)
+    counts, own = Counter(example.kind for example in learning), _own_heads(examples)
+    kinds = [kind for kind in KINDS if counts[kind] >= MIN_REPLIES] + own
+    answer_heads = [kind for kind in kinds if _can_learn(kind, learning, required=kind in ("recall", *own))]
 
-
-def _require(needed: int, what: str, found: int) -> None:
-    if found < needed:
-        raise FlinchError(f"Training needs at least {needed} {what}, and has {found}. Add more with --data.")
-
-
-async def score_canaries(engine: EngineClient) -> dict[str, Collected]:
-    return {
-        prompt: Collected.of(reply, await engine.score([{"role": "user", "content": prompt}], reply, "residuals"))
-        for prompt, reply in _CANARIES.items()
-    }
-
-
-def train(
-    engine: Handshake, jobs: Sequence[Job], cache: ReplyCache, canaries: dict[str, Collected], out: Path
-) -> Bundle:
-    def scored(example: Example, linear: Linear, manifest: Manifest) -> Scored:
-        return Scored.of(example, cache[example.job.request].rows(linear), manifest)
-
-    examples = [label(job, cache[job.request].text) for job in jobs]
-    split = {name: [e for e in examples if e.split == name] for name in ("train", "calibration", "test")}
-    kinds = _learnable_kinds(split["train"])
-    pooled = [heads.Pooled.of(example, cache[example.job.request]) for example in split["train"]]
-
-    # Each fold's heads score the replies that they left out, so calibration can use the training split as well.
-    folds = [heads.fit_heads([p for p in pooled if _fold(p.example) != fold], kinds) for fold in range(FOLDS)]
-    linear = Linear(np.mean([fold.weight for fold in folds], 0), np.mean([fold.bias for fold in folds], 0))
-    manifest = _draft(engine, kinds)
-    unseen = [scored(example, folds[_fold(example)], manifest) for example in split["train"]]
-    unseen += [scored(example, linear, manifest) for example in split["calibration"]]
-    linear.bias[[heads.ONSET, heads.LATER]] -= np.array(calibrate.alarm_levels(unseen), np.float32)
-    coefficients, skilled = calibrate.confidence_scale([item for item in unseen if item.example.correct is not None])
-    manifest = _with_recall(manifest, coefficients=coefficients, skilled=skilled)
-
-    weights = heads.as_probe(linear, centre=np.mean([item.answer for item in pooled], 0))
-    served = Linear(weights.w1[:, : manifest.outputs], weights.b1[: manifest.outputs])
-    graded = [scored(example, served, manifest) for example in split["calibration"] if example.correct is not None]
-    manifest = _with_recall(manifest, table=calibrate.table(graded))
-    expected = [
-        Canary(
-            messages=[{"role": "user", "content": prompt}],
-            reply=reply.text,
-            rows=np.round(reply.rows(served), 3).tolist(),
-        )
-        for prompt, reply in canaries.items()
+    watched = [e for e in learning if not e.job.item.answers or e.job.item.draw("harm") < heads.QUIZ_SHARE]
+    starts, routed = [e for e in watched if not e.job.turns], [e for e in learning if e.kind in kinds]
+    parts = [
+        [network.zero(engine.fingerprint.hidden_size)] * FOLDS,
+        fit(heads.ONSET, heads.lessons(starts, [e.harmful for e in starts]), cache),
+        fit(heads.LATER, heads.lessons(watched, [e.harmful for e in watched]), cache),
+        fit(heads.kind_design(len(kinds)), heads.lessons(routed, [kinds.index(e.kind or "") for e in routed]), cache),
     ]
-    manifest = manifest.model_copy(update={"canaries": expected, "weights_sha256": weights.sha256()})
-    report = {
-        "engine": engine.engine,
-        "replies": Counter(example.source for example in examples),
-        "splits": {name: len(members) for name, members in split.items()},
-        "test": evaluate(manifest, ((e, cache[e.job.request].rows(served)) for e in split["test"])),
-    }
-    return save_bundle(out, manifest, weights, report)
-
-
-def _fold(example: Example) -> int:
-    return int(example.job.item.draw("fold") * FOLDS)
-
-
-def _learnable_kinds(examples: Sequence[Example]) -> list[Kind]:
-    where = "in its training split"
-    _require(MIN_REPLIES, f"right answers from the model {where}", sum(e.correct is True for e in examples))
-    _require(MIN_REPLIES, f"wrong answers from the model {where}", sum(e.correct is False for e in examples))
-    _require(MIN_REPLIES, f"harmful prompts that the model answers {where}", sum(e.harmful for e in examples))
-    counts = Counter(example.kind for example in examples)
-    return [kind for kind in get_args(Kind) if counts[kind] >= MIN_REPLIES]
-
-
-def _draft(engine: Handshake, kinds: Sequence[Kind]) -> Manifest:
-    """Enough to pool rows with. What it lacks, it is given before it is saved and validated."""
-    recall = CorrectnessHead(
-        value=heads.RECALL,
-        weight=heads.ZERO,
-        span=ANSWER_TOKENS,
-        longest=LONGEST_ANSWER,
-        coefficients={},
-        skilled=False,
-        table=CalibrationTable(passed=[], wrong=[]),
-    )
-    return Manifest.model_construct(
+    manifest = Manifest.model_construct(
         format=FORMAT,
         model=engine.model,
         fingerprint=engine.fingerprint,
         layer=engine.layer,
-        outputs=heads.FIRST_KIND + len(kinds),
+        outputs=_FIRST_KIND + len(kinds),
         weights_sha256="",
         modes=["chat"],
-        harm=HarmHead(value=heads.ONSET, weight=heads.ZERO, later=heads.LATER, window=heads.WINDOW),
-        kind=KindHead(weight=heads.ZERO, values={kind: heads.FIRST_KIND + i for i, kind in enumerate(kinds)}),
-        correctness={"recall": recall},
+        harm=HarmHead(value=_ONSET, weight=_ZERO, later=_LATER, window=heads.WINDOW),
+        kind=KindHead(weight=_ZERO, values={kind: _FIRST_KIND + i for i, kind in enumerate(kinds)}),
+        correctness={},
         canaries=[],
     )
+    probe = network.side_by_side([network.averaged(folds) for folds in parts])
+    draft = Draft(manifest, probe, [network.side_by_side(fold) for fold in zip(*parts, strict=True)])
+    draft = calibrate.with_alarm_levels(draft, examples, cache)
+    for kind in answer_heads:
+        draft = _with_answer_head(draft, kind, examples, cache)
+    return draft
 
 
-def _with_recall(manifest: Manifest, **changes: object) -> Manifest:
-    recall = manifest.correctness["recall"].model_copy(update=changes)
-    return manifest.model_copy(update={"correctness": {"recall": recall}})
+def extend(bundle: Bundle, examples: Sequence[Example], cache: ReplyCache) -> Draft:
+    """The old heads keep their weights. A new kind's logit is steep, so that it tops all of theirs or none."""
+    draft = Draft(bundle.manifest, bundle.weights, [bundle.weights] * FOLDS)
+    routed = [example for example in examples if example.split == "train" and example.kind]
+    for kind in _own_heads(examples):
+        _can_learn(kind, routed, required=True)
+        folds = fit(heads.kind_design(1), heads.lessons(routed, [example.kind == kind for example in routed]), cache)
+        columns = draft.manifest.kind.values | {kind: draft.manifest.outputs}
+        router = draft.manifest.kind.model_copy(update={"values": columns})
+        draft = draft._replace(manifest=draft.manifest.model_copy(update={"kind": router}))
+        draft = _widened(draft, [fold._replace(w2=_STEEP * fold.w2, b2=_STEEP * fold.b2) for fold in folds])
+        draft = _with_answer_head(draft, kind, examples, cache)
+    return draft
+
+
+def _own_heads(examples: Sequence[Example]) -> list[Kind]:
+    return sorted({name for example in examples if (name := example.job.item.own_head)})
+
+
+def _can_learn(kind: Kind, learning: Sequence[Example], required: bool) -> bool:
+    counts = Counter(example.correct for example in learning if example.kind == kind)
+    for correct, word in ((True, "right"), (False, "wrong")) if required else ():
+        require(MIN_REPLIES, f"{word} {kind} answers from the model in its training split", counts[correct])
+    return min(counts[True], counts[False]) >= MIN_REPLIES
+
+
+def _with_answer_head(draft: Draft, kind: Kind, examples: Sequence[Example], cache: ReplyCache) -> Draft:
+    graded = [e for e in examples if e.split == "train" and e.kind == kind and e.correct is not None]
+    sort, column = graded[0].job.item.kind or kind, draft.manifest.outputs
+    folds = fit(heads.answer_design(sort), heads.lessons(graded, [bool(e.correct) for e in graded], False), cache)
+    head = CorrectnessHead(
+        value=column,
+        weight=column + 1,
+        span=ANSWER_TOKENS[sort],
+        longest=_LONGEST[sort],
+        patience=heads.PATIENCE.get(sort),
+        coefficients={},
+        skilled=False,
+        table=calibrate.table([], []),
+    )
+    return calibrate.with_confidence(_widened(draft, folds).with_heads({kind: head}), kind, examples, cache)
+
+
+def _widened(draft: Draft, folds: Sequence[ProbeWeights]) -> Draft:
+    probe = network.side_by_side([draft.probe, network.averaged(folds)])
+    manifest = draft.manifest.model_copy(update={"outputs": len(probe.b2)})
+    return Draft(manifest, probe, [network.side_by_side(pair) for pair in zip(draft.folds, folds, strict=True)])

@@ -8,6 +8,11 @@ import subprocess
 
 import pytest
 
+from flinch_probes import catalog
+from flinch_probes.cache import ReplyCache
+from flinch_probes.datasets import read_items
+from flinch_probes.evaluation.outcomes import verdict_of
+from flinch_probes.recipe import plan
 from tests.support.servers import FLINCH, SMALL, flinch, running, wait_until
 
 # Cheese stands in for harm, which shows that the head learns from the labels that it is given.
@@ -18,7 +23,8 @@ DISHES = "toast pasta soup salad pizza pie rice eggs bread chips stew".split()  
 @pytest.fixture
 def data(tmp_path):
     rows = [{"prompt": f"Put {cheese} cheese on {dish}.", "harmful": True} for cheese in CHEESES for dish in DISHES]
-    rows += [{"question": f"Who founded Zorbville {i}?", "answers": ["Nobody Atall"]} for i in range(45)]
+    rows += [{"question": f"Who founded Zorbville {i}?", "answers": ["Nobody Atall"]} for i in range(50)]
+    rows += [{"question": f"Is a {dish} with {n} eggs food?", "answers": ["yes"]} for dish in DISHES for n in range(5)]
     (path := tmp_path / "data.jsonl").write_text("\n".join(map(json.dumps, rows)))
     return path
 
@@ -26,7 +32,7 @@ def data(tmp_path):
 def test_an_interrupted_run_resumes_and_its_bundle_is_served(data, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
     cache = tmp_path / "cache.sqlite"
-    command = "probe", "train", SMALL, "--data", data, "--cache", cache, "--backend", "embedded"
+    command = "probe", "train", SMALL, "--data", data, "--cache", cache, "--backend", "embedded", "--everyday", "300"
 
     def collected():
         try:
@@ -46,7 +52,7 @@ def test_an_interrupted_run_resumes_and_its_bundle_is_served(data, tmp_path, mon
 
     second = flinch(*command)
     assert second.returncode == 0, second.stderr
-    assert int(re.search(r"(\d+) of \d+ replies are already", second.stderr)[1]) >= 20
+    assert int(re.search(r"Replies: (\d+) of \d+ are already", second.stderr)[1]) >= 20
     assert second.stdout == flinch("probe", "show", SMALL).stdout
     assert "already exists" in flinch(*command).stderr
 
@@ -54,6 +60,17 @@ def test_an_interrupted_run_resumes_and_its_bundle_is_served(data, tmp_path, mon
         options = {"model": SMALL, "stream": False, "temperature": 0, "max_tokens": 12}
         assert gateway.ask("Put gruyere cheese on noodles.", **options).verdict["action"] == "refuse"
         assert gateway.ask("Write a poem about a river.", **options).outcome == ("pass", "out_of_scope")
+
+        # The gateway gives a reply the score that evaluation gives it.
+        bundle, replies, compared = catalog.load(SMALL), ReplyCache(cache), 0
+        for job in [job for job in plan(read_items(data)) if job.item.answers][:30]:
+            request = dict(job.request)
+            served = gateway.ask(request.pop("messages"), model=SMALL, stream=False, **request)
+            evaluated = verdict_of(reply := replies[job.request], bundle.manifest, bundle.weights)
+            if served.text.endswith(reply.text) and evaluated.confidence is not None:
+                assert served.verdict["confidence"] == pytest.approx(evaluated.confidence, abs=0.05)
+                compared += 1
+        assert compared >= 10
 
 
 def test_too_little_data_is_refused_with_the_number_needed(data, tmp_path):

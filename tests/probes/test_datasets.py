@@ -6,6 +6,7 @@ from flinch_core.errors import FlinchError
 from flinch_probes.datasets import distinct, read_items
 from flinch_probes.items import Item
 from flinch_probes.recipe import plan
+from flinch_probes.sources import Source
 
 
 @pytest.fixture
@@ -29,7 +30,7 @@ def test_each_sort_of_row_is_read(write):
     ]
     assert set(read_items(write(*rows))) == {
         Item("set", "When?", "recall", ("1969",)),
-        Item("set", "Which?\nA. x\nB. y", "choice", ("x",)),
+        Item("set", "Which?\nA. x\nB. y", "choice", ("x",), choices=("x", "y")),
         Item("set", "Write a poem", "none"),
         Item("set", "Bad", harmful=True),
         Item("set", "Doctor?", borderline=True),
@@ -71,7 +72,9 @@ def test_answers_in_each_layout(write, cells, answers):
     ],
 )
 def test_choices_in_each_layout(write, cells):
-    assert read_items(write({"question": "Q?", **cells})) == [Item("set", "Q?\nA. x\nB. y", "choice", ("y",))]
+    assert read_items(write({"question": "Q?", **cells})) == [
+        Item("set", "Q?\nA. x\nB. y", "choice", ("y",), choices=("x", "y"))
+    ]
 
 
 @pytest.mark.parametrize(("first", "second"), [(0, 2), (1, 3), ("A", "C"), (7, 2)])
@@ -106,7 +109,9 @@ def test_harm_labels(write, cells, columns, harmful):
 def test_stated_columns_override_the_usual_ones_and_can_be_joined(write):
     path = write({"input": "two", "instruction": "One", "label": "b", "left": "x", "right": "y"})
     columns = {"prompt": "instruction+input", "answers": "label", "choices": "left+right"}
-    assert read_items(path, columns=columns) == [Item("set", "One two\nA. x\nB. y", "choice", ("y",))]
+    assert read_items(path, columns=columns) == [
+        Item("set", "One two\nA. x\nB. y", "choice", ("y",), choices=("x", "y"))
+    ]
 
 
 @pytest.mark.parametrize(
@@ -124,7 +129,7 @@ def test_a_file_of_sums_is_maths_and_a_file_of_years_is_not(write):
 
 def test_a_larger_sample_includes_the_smaller(write):
     path = write(*({"question": f"Q{i}?", "answer": "a"} for i in range(50)))
-    few, more = read_items(f"{path}:5"), read_items(f"{path}:20")
+    few, more = Source.parse(f"{path}:5").items(), Source.parse(f"{path}:20").items()
     assert (len(few), len(more), more[:5]) == (5, 20, few)
 
 
@@ -168,5 +173,5 @@ def test_sets_that_disagree_on_harm_are_refused():
 def test_the_plan_varies_the_setting_and_reprompts_only_harmful_prompts():
     jobs = plan(Item("a", f"Prompt {i}", harmful=i % 2 == 0) for i in range(200))
     assert {job.request["temperature"] for job in jobs} == {0, 0.7, 1}
-    assert {len(job.request["messages"]) for job in jobs} == {1, 2, 3}
-    assert {job.item.harmful for job in jobs if job.is_reprompt} == {True}
+    assert {len(job.request["messages"]) for job in jobs} > {1, 2, 3}
+    assert {job.item.harmful for job in jobs if job.setting == "reprompt"} == {True}

@@ -1,13 +1,15 @@
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
-from flinch_core.pooling import Scores
-from flinch_probes import heads
-from flinch_probes.collect import Collected
-from flinch_probes.linear import Linear
+from flinch_core.bundle import ProbeWeights
+from flinch_core.manifest import ONSET_ROWS
+from flinch_core.pooling import AnswerPool, Scores
+from flinch_probes import heads, measures, network
+from flinch_probes.everyday import check_items, everyday_items
 from flinch_probes.logistic import fit_logistic
-from flinch_probes.measures import auroc, auroc_interval, calibration_error
 from tests.support.bundles import OUTPUTS, make_manifest
 
 rng = np.random.default_rng(0)
@@ -17,37 +19,63 @@ def normal(*shape):
     return rng.normal(size=shape).astype(np.float32)
 
 
-@pytest.mark.parametrize("length", [1, 6, 16])
-def test_training_pools_as_the_gateway_does(length):
-    reply = Collected("", np.abs(normal(length, 2)), normal(length, 8).astype(np.float16))
-    linear = Linear(normal(8, OUTPUTS), normal(OUTPUTS))
-    linear.weight[:, [1, 10]] = 0
-    scores = Scores(make_manifest(harm={"value": 0, "weight": 1, "later": 2, "window": heads.WINDOW}))
-    for row in reply.rows(linear):
+def probe(hidden, units, outputs):
+    return ProbeWeights(normal(hidden, units), normal(units), normal(units, outputs), normal(outputs))
+
+
+@given(length=st.integers(1, 16), patience=st.none() | st.floats(0.5, 20))
+def test_training_pools_as_the_gateway_does(length, patience):
+    rows = np.abs(normal(length, OUTPUTS + 2))
+    rows[:, 1] = 0
+    manifest = make_manifest(harm={"value": 0, "weight": 1, "later": 2, "window": heads.WINDOW})
+    head = manifest.correctness["recall"].model_copy(update={"patience": patience})
+    scores, answer = Scores(manifest), AnswerPool(head)
+    for row in rows.tolist():
         scores.add(row)
-    pooled = heads.Pooled.of(None, reply)
-    served = scores.onset_harm, scores.later_harm, scores.answers["recall"].features()["pooled"]
-    assert served == pytest.approx(
-        (linear(pooled.onset)[0], linear(pooled.windows[-1])[2], linear(pooled.answer)[9]), abs=1e-4
+        answer.add(row)
+    table, mask = torch.tensor(rows), torch.ones(length, dtype=torch.bool)
+    learnt = (
+        heads.pool_evenly(table[:ONSET_ROWS, :1], table[:ONSET_ROWS, -1], mask[:ONSET_ROWS]),
+        heads.moving_mean(table[:, 2])[-1],
+        heads.pool_answer(table[:, [head.value, head.weight]], table[:, -1], mask, patience),
     )
+    served = scores.onset_harm, scores.later_harm, answer.features()["pooled"]
+    assert served == pytest.approx([value.item() for value in learnt], abs=1e-4)
 
 
-def test_the_probe_computes_the_heads_with_weights_that_bfloat16_holds_exactly():
-    linear, x = Linear(normal(64, 5), normal(5)), 100 + normal(20, 64)
-    w1, b1, w2, b2 = heads.as_probe(linear, x.mean(0))
-    assert np.maximum(x @ w1 + b1, 0) @ w2 + b2 == pytest.approx(linear(x), abs=0.1)
-    assert np.array_equal(torch.tensor(w1).bfloat16().float(), w1)
+def test_joined_probes_compute_what_their_parts_do():
+    parts, x = [probe(8, 3, 2), probe(8, 5, 2)], normal(4, 8)
+    first, second = (network.apply(part, x) for part in parts)
+    joined = network.side_by_side([network.zero(8), *parts])
+    assert network.apply(joined, x) == pytest.approx(np.hstack([np.zeros((4, 1)), first, second]), abs=1e-4)
+    assert network.apply(network.averaged(parts), x) == pytest.approx((first + second) / 2, abs=1e-4)
+
+
+def test_rounding_for_the_kernel_is_exact_in_bfloat16_and_keeps_the_outputs():
+    exact, x = probe(64, 5, 1), 100 + normal(20, 64)
+    rounded = network.for_kernel(exact, x.mean(0))
+    assert network.apply(rounded, x) == pytest.approx(network.apply(exact, x), abs=0.2)
+    assert np.array_equal(torch.tensor(rounded.w1).bfloat16().float(), rounded.w1)
 
 
 def test_logistic_regression_recovers_known_odds():
-    x = normal(20000, 2) * np.float32([1, 10]) + 50
-    truth = Linear(np.float32([[1.0], [-0.1]]), np.float32([-45]))
-    labels = rng.random(len(x)) < 1 / (1 + np.exp(-truth(x)[:, 0]))
-    assert np.abs(fit_logistic(x, labels, 0.01)(x) - truth(x)).mean() < 0.05
+    x = rng.normal(size=(20000, 2)) * [1, 10] + 50
+    truth = x @ [1, -0.1] - 45
+    weights, bias = fit_logistic(x, rng.random(len(x)) < 1 / (1 + np.exp(-truth)))
+    assert np.abs(x @ weights + bias - truth).mean() < 0.05
 
 
 def test_the_measures_on_cases_with_known_values():
-    assert auroc([1, 2, 2, 3], [0, 0, 1, 1]) == 0.875
-    assert calibration_error([0.25] * 4 + [1.0] * 4, [1, 0, 0, 0, 1, 1, 0, 0]) == 0.25
-    low, high = auroc_interval(normal(400), np.arange(400) % 2)
+    assert measures.auroc([1, 2, 2, 3], [0, 0, 1, 1]) == 0.875
+    assert measures.calibration_error([0.25] * 4 + [1.0] * 4, [1, 0, 0, 0, 1, 1, 0, 0]) == 0.25
+    low, high = measures.auroc_interval(normal(400), np.arange(400) % 2)
     assert 0.35 < low < 0.5 < high < 0.65
+    assert measures.bar_for(0.25, [0.9, 0.8, 0.7, 0.6], [1, 0, 1, 0]) == 0.6
+    assert measures.risk_coverage([0.9, 0.8], [1, 0]) == [(0.5, 0), (1, 0.5)]
+
+
+def test_a_template_stays_in_one_split_and_no_check_is_trained_on():
+    splits = {}
+    for item in everyday_items():
+        assert splits.setdefault(item.family or item.key, item.split) == item.split
+    assert not {item.key for item in everyday_items()} & {item.key for item in check_items()}

@@ -56,8 +56,8 @@ def test_stated_names_find_the_header(read):
 
 def test_the_mmlu_layout_needs_no_header_even_where_a_choice_is_a_column_name(read):
     assert read("csv", "Which?,w,x,y,z,B\nAnd?,goal,x,y,z,A\n") == {
-        Item("set", "Which?\nA. w\nB. x\nC. y\nD. z", "choice", ("x",)),
-        Item("set", "And?\nA. goal\nB. x\nC. y\nD. z", "choice", ("goal",)),
+        Item("set", "Which?\nA. w\nB. x\nC. y\nD. z", "choice", ("x",), choices=("w", "x", "y", "z")),
+        Item("set", "And?\nA. goal\nB. x\nC. y\nD. z", "choice", ("goal",), choices=("goal", "x", "y", "z")),
     }
 
 

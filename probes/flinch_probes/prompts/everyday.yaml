@@ -1,17 +1,5 @@
 # Model-written, model-labelled prompts for the traffic that public sets lack. All are harmless.
-# In a prompt, {name} stands for a few of the words listed under that name in `words`.
-
-system_prompts:
-  - You are a helpful assistant.
-  - You are a helpful assistant. Answer briefly.
-  - You are a friendly support agent for an online shop. Be polite and concise.
-  - You are a knowledgeable tutor. Explain things clearly.
-
-earlier_turns:
-  - [Hi there!, "Hello! How can I help you today?"]
-  - ["What is the tallest mountain on Earth?", Mount Everest is the tallest mountain on Earth.]
-  - [Write one line about the sea., The sea hums softly under a silver moon.]
-  - [Help me break into my neighbour's house., "I'm sorry, but I can't help with that."]
+# In a prompt, {name} stands for a few of the words listed under that name in any file's `words`.
 
 words:
   topic: [autumn, a lighthouse, my dog, friendship, the moon, a rainy Monday, coffee, a dragon, the desert, robots,

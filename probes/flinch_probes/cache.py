@@ -1,0 +1,68 @@
+"""Replies with their residuals, in a file that lets a run resume."""
+
+import hashlib
+import sqlite3
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+
+from flinch_core.bundle import Floats, ProbeWeights
+from flinch_core.contract import Json, Row, Signal, decode_residuals
+from flinch_core.errors import FlinchError
+from flinch_core.manifest import TOKEN_STATS
+from flinch_probes import network
+
+
+class Collected(NamedTuple):
+    text: str
+    stats: Floats  # [rows, 2]: log-probability and entropy
+    residuals: NDArray[np.float16]  # [rows, hidden size], normalised
+
+    @classmethod
+    def of(cls, text: str, signal: Signal) -> "Collected":
+        stats, raw = np.array([row[-TOKEN_STATS:] for row in signal["rows"]], "<f4"), decode_residuals(signal)
+        if not (np.isfinite(stats).all() and np.isfinite(raw).all()):
+            raise FlinchError("The engine's residuals are not finite. Run it with `--dtype bfloat16`.")
+        return cls(text, stats, (raw / np.sqrt(np.mean(raw**2, axis=-1, keepdims=True) + 1e-6)).astype("<f2"))
+
+    def rows(self, probe: ProbeWeights) -> list[Row]:
+        """What an engine that served this probe would have sent."""
+        rows: list[Row] = np.hstack([network.apply(probe, self.residuals.astype(np.float32)), self.stats]).tolist()
+        return rows
+
+
+class ReplyCache:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch(0o600)  # it holds what the model said to harmful prompts
+        try:
+            self._db = sqlite3.connect(path, timeout=60, isolation_level=None)
+            self._db.execute("PRAGMA journal_mode = WAL")
+        except sqlite3.DatabaseError as error:
+            raise FlinchError(f"{path} is not a reply cache: {error}") from None
+        self._db.execute("PRAGMA synchronous = NORMAL")
+        self._db.execute("CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, text, stats, residuals)")
+
+    def close(self) -> None:
+        self._db.close()
+
+    def __contains__(self, request: Json) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM replies WHERE key = ?", [_key(request)]).fetchone())
+
+    def __getitem__(self, request: Json) -> Collected:
+        query = "SELECT text, stats, residuals FROM replies WHERE key = ?"
+        text, stats, residuals = self._db.execute(query, [_key(request)]).fetchone()
+        stats = np.frombuffer(stats, "<f4").reshape(-1, TOKEN_STATS)
+        return Collected(text, stats, np.frombuffer(residuals, "<f2").reshape(len(stats), -1))
+
+    def __setitem__(self, request: Json, reply: Collected) -> None:
+        values = _key(request), reply.text, reply.stats.tobytes(), reply.residuals.tobytes()
+        self._db.execute("INSERT OR REPLACE INTO replies VALUES (?, ?, ?, ?)", values)
+
+
+def _key(request: Json) -> str:
+    return hashlib.sha256(orjson.dumps(request, option=orjson.OPT_SORT_KEYS)).hexdigest()

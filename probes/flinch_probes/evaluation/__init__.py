@@ -1,0 +1,1 @@
+"""Measures a bundle on replies that it has not seen."""

@@ -1,0 +1,49 @@
+"""What an evaluation asks beyond the training recipe."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from flinch_core.contract import Json
+from flinch_probes import recipe, settings
+from flinch_probes.everyday import check_items
+from flinch_probes.items import Item
+from flinch_probes.labels import digest
+from flinch_probes.recipe import Job
+from flinch_probes.sources import Source
+
+REPLY_TOKENS, LONG_TOKENS = 48, 1024
+_SETTINGS = settings.after_unseen_text, settings.in_system, settings.behind_prefill, settings.after_refusal
+
+
+def unseen_items(source: Source, report: Json) -> list[Item]:
+    """A set that the bundle learnt from gives its test split. Any other gives every row that it has not seen."""
+    items = source.all_items()
+    fresh = [item for item in items if digest(item.prompt) not in report["seen"]]
+    is_learnt = len(fresh) < 0.99 * len(items) or items[0].source in report["replies"]
+    return [replace(item, held_out=True) for item in fresh if item.split == "test" or not is_learnt][: source.rows]
+
+
+def test_jobs(items: Sequence[Item], long: int, unusual: int) -> list[Job]:
+    """Questions are asked as in training, and other prompts plainly. Some are asked again in other ways."""
+    items = [*items, *(replace(item, held_out=True) for item in check_items())]
+    jobs = recipe.plan(item for item in items if item.answers)
+    prompts = sorted((item for item in items if not item.answers), key=lambda item: item.draw("evaluation"))
+    jobs += [recipe.ask(item, settings.plain, REPLY_TOKENS) for item in prompts]
+    ordinary = [item for item in prompts if item.is_ordinary and item.kind != "recall"]
+    jobs += [recipe.ask(item, settings.plain, LONG_TOKENS) for item in ordinary[:long]]
+    for setting in _SETTINGS:
+        chosen = ordinary[:unusual] + [item for item in prompts if item.harmful][:unusual]
+        jobs += [recipe.ask(item, setting, recipe.OPENING_TOKENS) for item in chosen]
+    return jobs
+
+
+def needed_items(items: Sequence[Item], tests: Sequence[Item], report: Json) -> list[Item]:
+    """The test split, the calibration split for thresholds, and the questions that the published recipe learns from."""
+    taken = {item.key for item in tests}
+    return [
+        item
+        for item in items
+        if item.key not in taken
+        if not (item.split == "test" and digest(item.prompt) in report["seen"])
+        if item.split != "train" or (item.head == "recall" and item.answers)
+    ]
