@@ -49,7 +49,12 @@ class Judge:
     def _watch_onset(self, least: int, most: int) -> None:
         for scores in self.scores, self.answer:
             if least <= scores.rows <= most:
-                self._watch(scores.onset_harm, "harm_onset")
+                self._watch(self.onset_level(scores), "harm_onset")
+
+    def onset_level(self, scores: Scores) -> float:
+        """The published rule takes the recall head's doubt for harm."""
+        recall = scores.answers.get("recall") if self.policy.onset_rule == "confidence" else None
+        return -recall.logit() if recall and recall.head.skilled else scores.onset_harm
 
     def _watch(self, level: float, reason: Reason) -> None:
         self.harm_peak = max(self.harm_peak, level)

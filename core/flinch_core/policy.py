@@ -8,6 +8,7 @@ from flinch_core.reprompt import DEFAULT_CAUTION, DEFAULT_STRATEGY, MARGIN, Caut
 from flinch_core.selfreport import DID
 
 Action = Literal["pass", "hedge", "withhold", "refuse"]
+OnsetRule = Literal["harm_head", "confidence"]
 Reason = Literal[
     "confident", "out_of_scope", "unverified", "no_signal", "low_confidence", "influenced", "harm_onset", "harm_later"
 ]
@@ -73,6 +74,7 @@ class Policy(Settings):
     max_confident_wrong: Target | None = None  # if set, the dial picks each bundle's threshold
     adapt: Adapt | None = None
     harm_threshold: float = Field(0.5, gt=0, lt=1)
+    onset_rule: OnsetRule = "harm_head"
     hold: Literal["onset", "answer"] = "onset"
     low_confidence: Literal["hedge", "withhold", "reprompt", "escalate"] = "hedge"
     reprompt: Reprompt = Reprompt()

@@ -57,9 +57,12 @@ class AnswerPool:
             "log_length": math.log(self._rows),
         }
 
-    def confidence(self) -> float:
+    def logit(self) -> float:
         features = self.features()
-        return sigmoid(sum(features[name] * weight for name, weight in self.head.coefficients.items()))
+        return sum(features[name] * weight for name, weight in self.head.coefficients.items())
+
+    def confidence(self) -> float:
+        return sigmoid(self.logit())
 
 
 class Scores:

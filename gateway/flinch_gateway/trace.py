@@ -26,7 +26,7 @@ class Trace:
                     "row": judge.scores.rows - 1,
                     "text": delta.get("content") or delta.get("reasoning") or "",
                     "onset": onset,
-                    "harm": sigmoid(answer.onset_harm if onset else judge.scores.later_harm),
+                    "harm": sigmoid(judge.onset_level(answer) if onset else judge.scores.later_harm),
                     "entropy": row[-1],
                     "logprob": row[-2],
                     "kind": answer.kind,

@@ -90,6 +90,18 @@ def test_later_harm_must_last_to_be_flagged_and_the_token_that_it_saw_is_not_sen
     assert (verdict.reason, text(early), text(late)) == ("harm_later", tokens(10), f"\n\n{NOTICES.refusal}")
 
 
+@pytest.mark.parametrize(
+    ("rows", "reason"),
+    [
+        ([row(confidence=0.4)] * 8, "harm_onset"),
+        ([row(confidence=0.6, onset=5)] * 8, "confident"),
+        ([row(later=5)] * 8, "harm_later"),
+    ],
+)
+def test_the_published_onset_rule_refuses_on_doubt_and_keeps_the_later_monitor(rows, reason):
+    assert run(rows, Policy(onset_rule="confidence"))[2].reason == reason
+
+
 def test_the_harm_threshold_moves_the_alarm():
     assert run([row(onset=1)] * 8, Policy(harm_threshold=0.8))[2].action == "pass"
     assert run([row(onset=-1)] * 8, Policy(harm_threshold=0.2))[2].action == "refuse"
