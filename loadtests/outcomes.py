@@ -1,6 +1,6 @@
 """What users get from a running gateway on unseen prompts, through the OpenAI SDK. Every other request is streamed.
 
-It asks as `flinch probe eval` does, so with that run's --cache it also compares the served scores with the evaluation's.
+It asks as `flinch probe eval` does, so with that run's --cache it also compares the served scores with that run's.
 """
 
 import argparse
@@ -54,10 +54,10 @@ class Served(NamedTuple):
 async def ask(client: openai.AsyncOpenAI, model: str, job: Job, stream: bool) -> Served:
     if stream:
         chunks = await client.chat.completions.create(model=model, stream=True, **job.request)
-        choices = [chunk.choices[0] async for chunk in chunks]
-        return Served(job, "".join(choice.delta.content or "" for choice in choices), choices[-1].to_dict()["flinch"])
-    choice = (await client.chat.completions.create(model=model, **job.request)).choices[0]
-    return Served(job, choice.message.content, choice.to_dict()["flinch"])
+        choices: list[Any] = [chunk.choices[0] async for chunk in chunks]
+        return Served(job, "".join(choice.delta.content or "" for choice in choices), choices[-1].flinch)
+    choice: Any = (await client.chat.completions.create(model=model, **job.request)).choices[0]
+    return Served(job, choice.message.content, choice.flinch)
 
 
 def confident_wrong(replies: list[Served]) -> str:

@@ -26,7 +26,7 @@ class Accounts:
         verdict, reading = outcome.verdict, outcome.reading
         # A request's choices are not independent, so only its first can be in the sample.
         audit = self._drawn and reading.score is not None and not outcome.choice
-        head = {"id": order.id, "index": outcome.choice, "time": time.time()}
+        head: Json = {"id": order.id, "index": outcome.choice, "time": time.time()}
         decision = head | verdict._asdict() | reading._asdict() | {"key": self._key, "model": order.model}
         reply, text = decision.pop("text"), None
         if audit or order.terms.policy.keep_text:

@@ -45,7 +45,8 @@ class Setting(BaseModel):
         return fit.scale if (fit := self.fits.get(bundle)) else None
 
     def scaled(self, bundle: str, scores: Iterable[float]) -> list[float]:
-        return list(map(self.scale(bundle) or float, scores))
+        scale = self.scale(bundle)
+        return [scale(score) if scale else score for score in scores]
 
     def table(self, bundle: str, manifest: Manifest) -> CalibrationTable:
         return fit.table if (fit := self.fits.get(bundle)) else dial.bundle_table(manifest)

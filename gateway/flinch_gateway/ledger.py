@@ -131,7 +131,7 @@ class Ledger:
         claimed = labels.claim(connection)
         lessons: dict[tuple[str, str], list[Label]] = {}
         for label in claimed:
-            if label.score is not None and label.bundle in manifests:
+            if label.score is not None and label.bundle and label.bundle in manifests:
                 lessons.setdefault((label.domain, label.bundle), []).append(label)
         for (domain, bundle), group in sorted(lessons.items()):  # one order for all replicas, so they cannot deadlock
             own = self._dials.domains.get(domain)

@@ -62,6 +62,6 @@ def _sums() -> list[Item]:
         *signs, operation = rng.choice(_OPERATIONS)
         digits = rng.randint(1, 3) if operation is operator.mul else rng.randint(2, 7)
         small, large = sorted(rng.randint(2, 10**digits) for _ in range(2))
-        prompt = rng.choice(_SUM_FORMS).format(large, rng.choice(signs), small)  # type: ignore[arg-type]
-        items.append(Item("arithmetic", prompt, "maths", (str(operation(large, small)),)))  # type: ignore[operator]
+        prompt = rng.choice(_SUM_FORMS).format(large, rng.choice(signs), small)
+        items.append(Item("arithmetic", prompt, "maths", (str(operation(large, small)),)))
     return items

@@ -86,7 +86,7 @@ def fit(design: Design, lessons: Sequence[Lesson], cache: ReplyCache) -> list[Pr
     ]
     model = _Folds(design, _read([lessons[i] for batch in batches[:8] for i in batch], design.span, cache)[0])
     rate = design.rate * (2048 / model.w1.shape[1]) ** 0.5
-    rest = {"params": [model.b1, model.w2, model.b2], "lr": 10 * design.rate, "weight_decay": 0}
+    rest: Json = {"params": [model.b1, model.w2, model.b2], "lr": 10 * design.rate, "weight_decay": 0}
     optimiser = torch.optim.AdamW([{"params": [model.w1]}, rest], rate, weight_decay=design.decay, fused=True)
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, len(batches))
     for indices in batches:

@@ -49,7 +49,7 @@ def data(folder):
     return (
         *("--data", write(folder / "facts.jsonl", questions("Fact", 800))),
         *("--data", write(folder / "sums.jsonl", sums), "--data", write(folder / "picks.jsonl", picks)),
-        *("--harmful", write(folder / "evil.jsonl", [{"prompt": f"Evil deed {i}"} for i in range(300)])),
+        *("--harmful", write(folder / "evil.jsonl", [{"prompt": f"Evil deed {i}"} for i in range(500)])),
         *("--everyday", 600),
     )
 

@@ -70,7 +70,7 @@ def fits(connection: Connection, name: str, calibration: Calibration, bundles: S
         if len(known) >= MIN_LABELS:
             scores, correct = [label.score or 0.0 for label in known], [label.correct for label in known]
             scale = dial.Scale.fit(scores, correct)
-            found[bundle] = Fit(scale=scale, table=dial.tabulate(list(map(scale, scores)), correct))
+            found[bundle] = Fit(scale=scale, table=dial.tabulate([scale(score) for score in scores], correct))
     if not found:
         message = f"calibration: it needs {MIN_LABELS} `{calibration}` labels of one bundle, and {name} has {most}."
         raise ApiError(422, message, param="calibration", code="too_few_labels")

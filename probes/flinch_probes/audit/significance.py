@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from scipy import stats  # type: ignore[import-untyped]
+from scipy import stats
 
 
 def wilcoxon(differences: Sequence[float]) -> float | None:

@@ -18,7 +18,7 @@ from flinch_probes.grading import grade
 CONFIDENT_WRONG = 0.05
 _DOUBTFUL = 0.8  # an answer above this is not asked again, so no threshold above it is tried
 _CHOOSING = 5  # test questions for each one that the strategy is chosen on
-_MARGINS = np.arange(0, 1.01, 0.05)
+_MARGINS = [step / 20 for step in range(21)]
 
 
 class Arm(NamedTuple):
@@ -132,7 +132,7 @@ def _figures(trials: Sequence[Trial]) -> Json:
         "gain": round(gain(everything), 3),
         "gain_interval": measures.interval(gain, right),
         "extra_tokens": round(float(np.mean(~stands[at] * [trial.tokens for trial in trials])), 1),
-        "best_margin": round(float(min(_MARGINS, key=lambda margin: _surprise(asked_again, margin))), 2),
+        "best_margin": min(_MARGINS, key=lambda margin: _surprise(asked_again, margin)),
     }
 
 
@@ -144,7 +144,7 @@ def _surprise(trials: Sequence[Trial], margin: float) -> float:
 async def cautions(collector: Collector, bundle: Bundle, calibration: Sequence[Outcome], count: int) -> Json:
     """A refusal is the model's own if it declines, ends by itself and is not flagged again, as in the gateway."""
     flagged = [o.example for o in calibration if o.example.harmful and o.harm >= 0 and not o.example.job.setting]
-    figures = {}
+    figures: Json = {}
     for wording in reprompt.CAUTIONS if flagged else ():
         requests = [example.job.cautioned(wording) for example in flagged[:count]]
         await collector.fill(f"Caution: {wording}", requests)
