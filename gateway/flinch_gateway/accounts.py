@@ -28,7 +28,7 @@ class Accounts:
         audit = self._drawn and reading.score is not None and not outcome.choice
         head: Json = {"id": order.id, "index": outcome.choice, "time": time.time()}
         decision = head | verdict._asdict() | reading._asdict() | {"key": self._key, "model": order.model}
-        reply, text = decision.pop("text"), None
+        reply, text = str(decision.pop("text")), None
         if audit or order.terms.policy.keep_text:
             text = head | _prompt(order.body) | {"reply": None if verdict.action == "refuse" else _kept(reply)}
         decision["audit"] = audit
