@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing, suppress
 from typing import Any, TypeVar
 
@@ -54,13 +54,15 @@ def make_app(**options: Any) -> FastAPI:
     return FastAPI(docs_url=None, redoc_url=None, redirect_slashes=False, exception_handlers=handlers, **options)
 
 
-async def read_request(request: Request, schema: type[Model], max_bytes: int = MAX_BODY_BYTES) -> tuple[Model, Json]:
+async def read_request(
+    request: Request, schema: type[Model], max_bytes: int = MAX_BODY_BYTES, admit: Callable[[int], None] | None = None
+) -> tuple[Model, Json]:
     """The validated request, and the JSON as it was sent."""
     # A web page from another origin can post other types without the browser asking our leave.
     if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
         raise ApiError(415, "The Content-Type header must be application/json.")
     try:
-        fields = orjson.loads(await read_body(request, max_bytes))
+        fields = orjson.loads(await read_body(request, max_bytes, admit))
     except orjson.JSONDecodeError as error:
         raise ApiError(400, f"The request body is not JSON: {error}") from None
     if not isinstance(fields, dict):
@@ -69,7 +71,8 @@ async def read_request(request: Request, schema: type[Model], max_bytes: int = M
     return validate(schema, fields), fields
 
 
-async def read_body(request: Request, max_bytes: int) -> bytearray:
+async def read_body(request: Request, max_bytes: int, admit: Callable[[int], None] | None = None) -> bytearray:
+    """`admit` is told the size of each part, and may raise."""
     body = bytearray()
     try:
         async with asyncio.timeout(UPLOAD_SECONDS):
@@ -77,6 +80,8 @@ async def read_body(request: Request, max_bytes: int) -> bytearray:
                 body += part
                 if len(body) > max_bytes:
                     raise ApiError(413, f"The request body is larger than the limit of {max_bytes} bytes.")
+                if admit:
+                    admit(len(part))
         return body
     except TimeoutError:
         raise ApiError(408, f"The request body took more than {UPLOAD_SECONDS} seconds to arrive.") from None

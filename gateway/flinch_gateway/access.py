@@ -1,11 +1,7 @@
-"""Who is calling, what they may ask for, and how often."""
+"""Who is calling, and what they may ask for."""
 
 import hashlib
-import math
 import os
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,15 +16,6 @@ def digest(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="surrogateescape")).hexdigest()
 
 
-@dataclass
-class Allowance:
-    """A key's use of its limits, which outlives a reload."""
-
-    used: float = 0  # requests, draining at the key's rate
-    at: float = 0
-    running: int = 0
-
-
 @dataclass(frozen=True)
 class Caller:
     name: str | None
@@ -38,30 +25,6 @@ class Caller:
 
     def may_use(self, model: str) -> bool:
         return not self.key or self.key.models is None or model in self.key.models
-
-    @contextmanager
-    def admitted(self, allowance: Allowance) -> Iterator[None]:
-        if self.key and self.key.max_concurrent and allowance.running >= self.key.max_concurrent:
-            raise _too_many(f"This key may have {self.key.max_concurrent} requests running at once.", 1)
-        self.spend(allowance, 1)
-        allowance.running += 1
-        try:
-            yield
-        finally:
-            allowance.running -= 1
-
-    def spend(self, allowance: Allowance, requests: int, on_credit: bool = False) -> None:
-        """What is spent on credit is never refused, and delays the key's next request."""
-        if self.key and (rate := self.key.requests_per_minute):
-            now = time.monotonic()
-            allowance.used, allowance.at = max(allowance.used - (now - allowance.at) * rate / 60, 0), now
-            if (excess := allowance.used + requests - rate) > 0 and not on_credit:
-                raise _too_many(f"This key may make {rate} requests a minute.", excess * 60 / rate)
-            allowance.used += requests
-
-
-def _too_many(message: str, seconds: float) -> ApiError:
-    return ApiError(429, message, code="rate_limit_exceeded", headers={"retry-after": str(math.ceil(seconds))})
 
 
 class Keyring:

@@ -36,8 +36,10 @@ class Call:
         self._record.key = self.caller.name
 
     async def read(self, shape: type[Model]) -> tuple[Model, Json]:
-        self._record.held.enter_context(self.caller.admitted(self._gateway.allowances[self.caller.name]))
-        return await read_request(self._http, shape, self._config.limits.body_bytes)
+        held, limits = self._record.held, self._config.limits
+        place = held.enter_context(self._gateway.capacity.place(limits))
+        held.enter_context(self._gateway.allowances.admitted(self.caller))
+        return await read_request(self._http, shape, limits.body_bytes, place.grow)
 
     def charge(self, generations: int) -> None:
         """Count each as a request, all of them or none. The first was counted when the request came in."""
@@ -45,9 +47,9 @@ class Call:
         if rate and generations > rate:
             message = f"This needs {generations} generations, and this key may make {rate} requests a minute."
             raise ApiError(400, message, code="too_many_generations")
-        allowance = self._gateway.allowances[self.caller.name]
-        self.caller.spend(allowance, -1, on_credit=True)  # so that Retry-After is the wait for all of them
-        self.caller.spend(allowance, generations)
+        spend = self._gateway.allowances.spend
+        spend(self.caller, -1, on_credit=True)  # so that Retry-After is the wait for all of them
+        spend(self.caller, generations)
 
     def policy(self, domain: str) -> Policy:
         return self._dials[domain].policy
@@ -98,7 +100,7 @@ class Call:
         if last.get("role") != "user" or not (spans := planted.hearsay(last, MAX_HEARSAY)):
             return None
         # On credit, or a caller at its limit would get answers that were never checked.
-        return Hearsay(spans, partial(self.caller.spend, self._gateway.allowances[self.caller.name], 1, on_credit=True))
+        return Hearsay(spans, partial(self._gateway.allowances.spend, self.caller, 1, on_credit=True))
 
 
 def require_local(gateway: Gateway, http: Request) -> None:

@@ -1,9 +1,9 @@
 """What all requests share."""
 
 import argparse
-from collections import defaultdict
 
-from flinch_gateway.access import Allowance
+from flinch_gateway.allowances import Allowances
+from flinch_gateway.capacity import Capacity
 from flinch_gateway.dials import Dials
 from flinch_gateway.fleet import Fleet
 from flinch_gateway.gauges import Gauges
@@ -22,7 +22,8 @@ class Gateway:
         self.workers: int = options.workers
         self.fleet = Fleet(lambda: self.rules.config.limits, self._declare_series)
         self.ledger = Ledger(database, self.dials, self.fleet, self.metrics, lambda: self.rules.config.retention)
-        self.allowances: defaultdict[str | None, Allowance] = defaultdict(Allowance)
+        self.allowances = Allowances(options.shared_folder, options.workers, options.worker)
+        self.capacity = Capacity(rules.config.limits, self.metrics.overloaded.inc)
         self.without_notices = NoticeRemover()
         self.apply(rules)
         self.metrics.registry.register(Gauges(self))

@@ -65,6 +65,7 @@ class Metrics:
             "added_latency_seconds", "model", "The gateway's own time, with second attempts.", buckets=_ADDED
         )
         self.dropped = Counter("flinch_store_dropped", "Decisions that were never stored.", registry=registry)
+        self.overloaded = self._failures("", "overloaded")  # refused before its model is known
 
     def declare(self, models: Iterable[str], domains: Mapping[str, Policy]) -> None:
         """Start each series at zero, or Prometheus's rate() would miss its first event."""

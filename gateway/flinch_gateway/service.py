@@ -8,11 +8,10 @@ import shutil
 import socket
 import sys
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
-import uvicorn
 from fastapi import FastAPI
 
 from flinch_core.client import EngineClient, Hung
@@ -22,6 +21,7 @@ from flinch_gateway.app import Routes
 from flinch_gateway.gateway import Gateway
 from flinch_gateway.observe import Observed, Tracer
 from flinch_gateway.replica import EmbeddingReplica, Replica
+from flinch_gateway.server import Server
 from flinch_gateway.supervisor import LocalEngine
 from flinch_gateway.workers import Workers
 
@@ -30,16 +30,6 @@ REPORT_SECONDS = 15
 WORKER_WAIT_SECONDS = 30
 
 log = logging.getLogger("flinch")
-
-
-class _Server(uvicorn.Server):
-    def __init__(self, config: uvicorn.Config, on_drain: Callable[[], None]) -> None:
-        super().__init__(config)
-        self._on_drain = on_drain
-
-    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        self._on_drain()
-        await super().shutdown(sockets)
 
 
 class Service:
@@ -53,13 +43,9 @@ class Service:
     ) -> None:
         self._gateway, self._options, self._listener, self._engine = gateway, options, listener, engine
         self._tracer = tracer
-        drain = gateway.rules.config.limits.drain_seconds
         app = Observed(Routes(gateway).app(self._lifespan), tracer)
-        settings = uvicorn.Config(
-            app, log_config=None, log_level="warning", access_log=False, timeout_graceful_shutdown=drain
-        )
         self._workers = Workers(options, listener.fileno())
-        self._server = _Server(settings, self._workers.stop)
+        self._server = Server(app, gateway.rules.config.limits, self._workers.stop)
         self._was_ready = self._is_worker = False
 
     async def run(self) -> None:

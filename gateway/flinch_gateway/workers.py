@@ -20,9 +20,10 @@ class Workers:
 
     def start(self, engine_urls: list[str]) -> None:
         handed = {"engine_url": engine_urls, "listener": self._listener, "first": os.getpid()}
-        options = argparse.Namespace(**vars(self._options) | handed)
         if not self._tasks:
-            self._tasks = [asyncio.create_task(self._keep(pickle.dumps(options))) for _ in range(options.workers - 1)]
+            for worker in range(1, self._options.workers):
+                options = argparse.Namespace(**vars(self._options) | handed | {"worker": worker})
+                self._tasks.append(asyncio.create_task(self._keep(pickle.dumps(options))))
 
     def stop(self) -> None:
         """They finish their running requests first."""

@@ -41,7 +41,7 @@ def run(options: argparse.Namespace) -> None:
         raise FlinchError(f"--workers must be from 1 to {MAX_WORKERS}.")
     token = _admin_token(options.host)
     options.admin_token, options.shows_token = token or secrets.token_urlsafe(24), not token
-    options.has_keys = not rules.keyring.is_open
+    options.has_keys, options.worker = not rules.keyring.is_open, 0
     tracing, database = _tracing(options.otlp_endpoint), Database(os.environ.get(URL_VARIABLE))
     asyncio.run(database.open())
     listener = _bind(options.host, options.port)  # before a long download, not after

@@ -1,0 +1,51 @@
+"""The HTTP server: uvicorn, with a hook for draining and a limit on connections that have gone still."""
+
+import socket
+import time
+from collections.abc import Callable
+from typing import Any
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from flinch_gateway.config import Limits
+
+TICKS_PER_SWEEP = 10  # uvicorn ticks ten times a second
+
+
+class Server(uvicorn.Server):
+    def __init__(self, app: ASGIApp, limits: Limits, on_drain: Callable[[], None]) -> None:
+        times: dict[str, Any] = {
+            "timeout_graceful_shutdown": limits.drain_seconds,
+            "timeout_keep_alive": limits.idle_seconds,
+        }
+        # Nothing reads the client's address or speaks WebSocket, and both would cost time or memory.
+        plain: dict[str, Any] = {"http": "httptools", "ws": "none", "proxy_headers": False, "access_log": False}
+        super().__init__(uvicorn.Config(app, log_config=None, log_level="warning", **times, **plain))
+        self._on_drain = on_drain
+        self._still: dict[object, tuple[tuple[int, int], float]] = {}
+
+    async def on_tick(self, counter: int) -> bool:
+        if counter % TICKS_PER_SWEEP == 0:
+            self._sweep()
+        return await super().on_tick(counter)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._on_drain()
+        await super().shutdown(sockets)
+
+    def _sweep(self) -> None:
+        """uvicorn waits for ever on a client that never finishes its headers, or never takes its reply's last bytes."""
+        now, before, self._still = time.monotonic(), self._still, {}
+        connection: Any
+        for connection in list(self.server_state.connections):
+            cycle, transport = connection.cycle, connection.transport
+            if cycle and not (cycle.response_complete or transport.is_closing()):
+                continue  # a running request has limits of its own
+            state = hash(cycle), transport.get_write_buffer_size()
+            earlier, since = before.get(connection, (state, now))
+            since = since if state == earlier else now
+            if now - since > self.config.timeout_keep_alive:
+                transport.abort()
+            else:
+                self._still[connection] = state, since
