@@ -7,15 +7,13 @@ from pathlib import Path
 
 import pytest
 
-from tests.clients.environments import install_node, install_python
+from tests.clients.environments import OFFLINE, install_node, install_python
 from tests.support.scripted import MODEL, ScriptedEngine
 from tests.support.servers import running
 
 DRIVERS = Path(__file__).with_name("drivers")
 PYTHON_CLIENTS = ["langchain-openai==1.8.11", "litellm==1.115.1"]
 NODE_CLIENT = "openai@6.49.0"  # the last major version that supports Node 20
-
-OFFLINE = {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_MODE": "PRODUCTION", "LANGSMITH_TRACING": "false"}
 
 
 @pytest.fixture(scope="package")

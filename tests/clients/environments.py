@@ -6,10 +6,15 @@ from pathlib import Path
 
 UV = Path(sys.executable).with_name("uv")
 
+# LiteLLM downloads each of these unless it is told to use its own copy.
+_LOCAL = ["MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "AUTOROUTER_PRESETS", "BLOG_POSTS", "POLICY_TEMPLATES"]
+OFFLINE = {f"LITELLM_LOCAL_{name}": "True" for name in _LOCAL}
+OFFLINE |= {"LITELLM_MODE": "PRODUCTION", "LANGSMITH_TRACING": "false", "HF_HUB_OFFLINE": "1"}
+
 
 def install_python(folder, *requirements):
     """The `bin` folder of a new environment."""
-    _run(UV, "venv", "--python", sys.executable, folder)
+    _run(UV, "venv", "--allow-existing", "--python", sys.executable, folder)
     _run(UV, "pip", "install", "--python", folder / "bin" / "python", *requirements)
     return folder / "bin"
 

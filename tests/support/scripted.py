@@ -53,9 +53,9 @@ class Script:
 
 
 class ScriptedEngine:
-    def __init__(self, model=MODEL):
+    def __init__(self, model=MODEL, port=None):
         self.model, self.hung, self.rotation, self.manifests, self._random = model, False, None, {}, random.Random(0)
-        self.port = free_port()
+        self.port = port or free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.manifest, self.bundle, self.tapped, self.canary_error = make_manifest(), "first", True, 0.0
         self.active, self.stuck = 0, False  # a stuck engine still gives handshakes; a hung one does not
@@ -83,9 +83,9 @@ class ScriptedEngine:
         app.add_routes(web.post(path, self._chat) for path in (CHAT_PATH, COMPLETIONS_PATH))
         app.add_routes(web.post(path, self._echo) for path in ("/v1/embeddings", "/tokenize", "/detokenize"))
         app.add_routes([web.get("/v1/models", self._models)])
-        self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1)
+        self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1, access_log=None)
         await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", self.port).start()
+        await web.TCPSite(self._runner, "127.0.0.1", self.port, backlog=2048).start()
 
     async def _models(self, _):
         return web.json_response({"data": [{"id": self.model}]})
@@ -120,11 +120,12 @@ class ScriptedEngine:
         while self.stuck:
             await asyncio.sleep(0.01)
         self._rotate()
-        if (body := await request.json())["reply"] != self.manifest.canaries[0].reply:
+        body = await request.json()
+        if not (canary := next((found for found in self.manifest.canaries if found.reply == body["reply"]), None)):
             self.requests.append(body)
             rows = self.replay[body["reply"]] if isinstance(self.replay, dict) else self.replay
             return web.json_response({"bundle": self.bundle, "rows": rows})
-        rows = [[value + self.canary_error for value in values] for values in self.manifest.canaries[0].rows]
+        rows = [[value + self.canary_error for value in values] for values in canary.rows]
         return web.json_response({"bundle": self.bundle, "rows": rows})
 
     async def _chat(self, request):

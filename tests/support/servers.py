@@ -76,9 +76,12 @@ class Server:
     def engine_socket(self):
         return Path(next(word for child in self.children() for word in child.cmdline() if word.endswith(".sock")))
 
-    def metric(self, name, **labels):
+    def samples(self):
         families = text_string_to_metric_families(self.http.get("/metrics").text)
-        samples = [s for f in families for s in f.samples if s.name == name and labels.items() <= s.labels.items()]
+        return [sample for family in families for sample in family.samples]
+
+    def metric(self, name, **labels):
+        samples = [s for s in self.samples() if s.name == name and labels.items() <= s.labels.items()]
         assert samples, f"no series {name} {labels}"
         return sum(sample.value for sample in samples)
 

@@ -1,0 +1,9 @@
+import pytest
+
+from loadtests import rig
+
+
+@pytest.fixture(scope="package")
+def engine():
+    with rig.engine() as engine:
+        yield engine
