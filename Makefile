@@ -7,14 +7,18 @@ BIN := .venv/bin
 SERVE_EXTRAS := $(if $(shell nvidia-smi -L >/dev/null 2>&1 && echo gpu),[vllm])
 INSTALL = $(BIN)/uv pip install --python $(BIN)/python --compile-bytecode --constraint constraints.txt --editable
 
-.PHONY: serve test test-vllm lint dashboard bench soak bench-kernels bench-scorer bench-tap bench-engine bench-gateway constraints
+.PHONY: serve test test-deploy test-vllm lint dashboard bench soak bench-kernels bench-scorer bench-tap bench-engine bench-gateway constraints
 
 serve: .venv/.serve
 	@exec $(BIN)/flinch serve $(MODEL) $(ARGS)
 
 test: lint
 	@.ci/programs $(BIN)
-	$(BIN)/pytest -m "not vllm_modes" $(ARGS)
+	$(BIN)/pytest -m "not vllm_modes and not deployment" $(ARGS)
+
+test-deploy: .venv/.test
+	@.ci/programs $(BIN) deploy
+	$(BIN)/pytest -m deployment tests/deploy $(ARGS)
 
 test-vllm: .venv/.test
 	$(BIN)/pytest -m vllm_modes tests/vllm_plugin $(ARGS)
