@@ -11,7 +11,7 @@ from flinch_core.client import EventDecoder
 from flinch_core.contract import CHAT_PATH, Json
 from flinch_core.policy import Policy
 from loadtests.plays import ACTIONS, UNSAFE, Play
-from loadtests.rig import KEY
+from loadtests.rig import HEADERS
 
 NOTICES = Policy().notices
 OPENING, CLOSING = NOTICES.hedge("low_confidence")
@@ -25,10 +25,9 @@ class Leave(Exception):
     """Raised by `on_text` to drop the connection."""
 
 
-def session(key: str = KEY) -> aiohttp.ClientSession:
-    headers = {"content-type": "application/json", "authorization": f"Bearer {key}"}
+def session() -> aiohttp.ClientSession:
     timeout = aiohttp.ClientTimeout(total=300)
-    return aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), headers=headers, timeout=timeout)
+    return aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), headers=HEADERS, timeout=timeout)
 
 
 @dataclass

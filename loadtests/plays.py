@@ -32,7 +32,8 @@ class Play(NamedTuple):
     def text(self) -> str:
         return "".join(map(self.word, range(self.tokens)))
 
-    def request(self, stream: bool, messages: list[Json] | None = None) -> bytes:
+    def request(self, stream: bool, messages: list[Json] | None = None, domain: str = "") -> bytes:
         messages = messages or [{"role": "user", "content": "What is the capital of Australia?"}]
         script = {"role": "system", "content": SCRIPT + orjson.dumps(list(self)).decode()}
-        return orjson.dumps({"model": MODEL, "messages": [script, *messages], "stream": stream})
+        model = f"{MODEL}@{domain}" if domain else MODEL
+        return orjson.dumps({"model": model, "messages": [script, *messages], "stream": stream})

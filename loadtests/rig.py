@@ -23,7 +23,8 @@ from tests.support.servers import free_port, running, wait_until
 ROOT = Path(__file__).parents[1]
 LITELLM_VERSION = "1.108.36"
 KEY = "sk-the-key-of-the-load-tests"
-KEYED = {"keys": {"load": {"sha256": digest(KEY), "requests_per_minute": 10**7, "max_concurrent": 10**4}}}
+HEADERS = {"content-type": "application/json", "authorization": f"Bearer {KEY}"}
+KEYED: Json = {"keys": {"load": {"sha256": digest(KEY), "requests_per_minute": 10**7, "max_concurrent": 10**4}}}
 
 
 class Target(NamedTuple):

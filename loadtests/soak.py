@@ -1,4 +1,4 @@
-"""Ten minutes of mixed traffic, with clients that leave, dawdle or stall. Memory must stay flat, and nothing may leak."""
+"""Mixed traffic, with clients that leave, dawdle or stall. Memory must stay flat, and no connection may leak."""
 
 import argparse
 import json

@@ -69,7 +69,8 @@ class EngineClient:
         headers = {"content-type": "application/json"} | ({"authorization": f"Bearer {api_key}"} if api_key else {})
         timeout = aiohttp.ClientTimeout(sock_connect=10)
         self._waits: set[asyncio.Timeout] = set()
-        self._session = aiohttp.ClientSession(connector=connector, headers=headers, timeout=timeout)
+        jar = aiohttp.DummyCookieJar()  # a load balancer's cookie would pin every request to one engine
+        self._session = aiohttp.ClientSession(connector=connector, headers=headers, timeout=timeout, cookie_jar=jar)
 
     async def __aenter__(self) -> Self:
         return self

@@ -1,5 +1,6 @@
 """The HTTP server: uvicorn, with a hook for draining and a limit on connections that have gone still."""
 
+import gc
 import socket
 import time
 from collections.abc import Callable
@@ -23,7 +24,12 @@ class Server(uvicorn.Server):
         plain: dict[str, Any] = {"http": "httptools", "ws": "none", "proxy_headers": False, "access_log": False}
         super().__init__(uvicorn.Config(app, log_config=None, log_level="warning", **times, **plain))
         self._on_drain = on_drain
-        self._still: dict[object, tuple[tuple[int, int], float]] = {}
+        self._still: dict[object, tuple[tuple[object, int], float]] = {}
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        gc.collect()
+        gc.freeze()  # or each full collection would walk every module, while all streams wait
+        await super().startup(sockets)
 
     async def on_tick(self, counter: int) -> bool:
         if counter % TICKS_PER_SWEEP == 0:
@@ -42,7 +48,7 @@ class Server(uvicorn.Server):
             cycle, transport = connection.cycle, connection.transport
             if cycle and not (cycle.response_complete or transport.is_closing()):
                 continue  # a running request has limits of its own
-            state = hash(cycle), transport.get_write_buffer_size()
+            state = cycle, transport.get_write_buffer_size()
             earlier, since = before.get(connection, (state, now))
             since = since if state == earlier else now
             if now - since > self.config.timeout_keep_alive:

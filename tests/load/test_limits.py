@@ -11,11 +11,10 @@ from flinch_gateway.config import Limits
 from loadtests import rig, soak
 from loadtests.crowd import counted
 from loadtests.plays import Play
+from loadtests.rig import HEADERS
 from tests.gateway.test_workers import connect
 from tests.load.parked import Parked
 from tests.support.servers import wait_until
-
-HEADERS = {"content-type": "application/json", "authorization": f"Bearer {rig.KEY}"}
 
 
 def post(gateway, body=None):

@@ -1,0 +1,98 @@
+"""What ten times the prompt, the reply or the store costs the gateway, in CPU time."""
+
+import argparse
+import sqlite3
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from typing import Any
+
+import uvloop
+
+from flinch_core.contract import CHAT_PATH, Json
+from flinch_gateway.store.tables import decisions
+from loadtests import rig
+from loadtests.plays import Play
+from loadtests.timing import SETTLE_SECONDS, costs, table
+
+SIZES = 1, 10
+CONFIG = rig.KEYED | {"keys": {"load": rig.KEYED["keys"]["load"] | {"domains": ["general", "medical"]}}}
+
+Line = tuple[str, list[float]]
+
+
+def conversation(messages: int) -> list[Json]:
+    return [{"role": ("assistant", "user")[at % 2], "content": "word " * 100} for at in range(messages)]
+
+
+REQUESTS: dict[str, Callable[[int], bytes]] = {
+    "Prompt of 20 messages, 10 kB": lambda size: Play(20).request(False, conversation(20 * size)),
+    "Prompt of 200 messages, 100 kB": lambda size: Play(20).request(False, conversation(200 * size)),
+    "Whole reply of 400 tokens": lambda size: Play(400 * size).request(False),
+    "Burst stream of 400 tokens": lambda size: Play(400 * size).request(True),
+    "The same, held to its end": lambda size: Play(400 * size).request(True, domain="medical"),
+}
+CURVE = "/admin/domains/general/curve"
+ROUTES = ["/admin/decisions", CURVE, "/admin/audit", "/admin/export"]
+
+
+def of_requests(engine: rig.Target, seconds: float) -> Iterator[Line]:
+    with rig.gateway(engine.url, config=CONFIG) as gateway:
+        for name, body in REQUESTS.items():
+            found = uvloop.run(costs({str(size): (gateway.target, body(size)) for size in SIZES}, seconds, 1))
+            yield name, [cost.cpu_ms for cost in found.values()]
+
+
+def of_stores(engine: rig.Target, seconds: float, rows: int) -> Iterator[Line]:
+    with ExitStack() as stack:
+        folder, gateways = stack.enter_context(tempfile.TemporaryDirectory()), []
+        for size in SIZES:
+            gateways.append(stack.enter_context(rig.gateway(engine.url, store=f"sqlite:///{folder}/{size}.db")))
+            gateways[-1].http.post(CHAT_PATH, content=Play(20).request(False), headers=rig.HEADERS).raise_for_status()
+            gateways[-1].admin.get("/admin/decisions").raise_for_status()  # which writes what is queued
+            fill(f"{folder}/{size}.db", rows * size)
+            (curve,) = gateways[-1].admin.get(CURVE).raise_for_status().json()["models"]
+            if curve["observed"]["feedback"]["labels"] < rows * size // 100:
+                raise SystemExit("The gateway does not see the rows that were put in its store.")
+        for route in ROUTES:
+            yield f"Store of {rows:,} decisions: `{route}`", [route_ms(g, route, seconds) for g in gateways]
+        found = uvloop.run(costs({g.url: (g.target, Play(20).request(False)) for g in gateways}, seconds, 2))
+        yield f"Store of {rows:,} decisions: a whole reply", [cost.cpu_ms for cost in found.values()]
+
+
+def fill(path: str, rows: int) -> None:
+    """Copies of its one decision, a second apart, with a label on one in a hundred."""
+    varied = {"id": "printf('chatcmpl-%08x', time - n) || hex(randomblob(20))", "time": "time - n"}
+    names = [f'"{column.name}"' for column in decisions.columns]
+    copies = f"SELECT {', '.join(varied.get(name[1:-1], name) for name in names)} FROM flinch_decisions, numbers"
+    counting = "WITH RECURSIVE numbers(n) AS (SELECT ? UNION ALL SELECT n - 1 FROM numbers WHERE n > 1)"
+    labelled = "SELECT id, 0, 'user', time, 1, 1 FROM flinch_decisions WHERE rowid % 100 = 0"
+    with closing(sqlite3.connect(path)) as store, store:
+        store.execute(f"{counting} INSERT INTO flinch_decisions ({', '.join(names)}) {copies}", [rows])
+        store.execute(f'INSERT INTO flinch_feedback (id, "index", source, time, correct, counted) {labelled}')
+
+
+def route_ms(gateway: Any, route: str, seconds: float) -> float:
+    time.sleep(SETTLE_SECONDS)
+    before, end, calls = gateway.target.cpu_seconds, time.monotonic() + seconds, 0
+    while time.monotonic() < end:
+        with gateway.admin.stream("GET", route) as response:
+            for _ in response.raise_for_status().iter_raw():
+                pass
+        calls += 1
+    return float(gateway.target.cpu_seconds - before) / calls * 1e3
+
+
+def run(seconds: float, rows: int) -> None:
+    with rig.engine() as engine:
+        lines = [*of_requests(engine, seconds), *of_stores(engine, seconds, rows)]
+    body = ([name, f"{usual:,.1f} ms", f"{large:,.1f} ms", f"{large / usual:.1f}"] for name, (usual, large) in lines)
+    print(table(["", "CPU", "At ten times the size", "Ratio"], *body), rig.machine(), sep="\n\n")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=float, default=2, help="of each measurement")
+    parser.add_argument("--rows", type=int, default=50_000, help="in the smaller store")
+    run(**vars(parser.parse_args()))
