@@ -17,7 +17,9 @@ def test_the_committed_dashboard_is_current():
 
 
 @pytest.mark.parametrize(
-    "arguments", [("check", "config", CONFIG), ("test", "rules", RULE_TESTS)], ids=["config", "rules"]
+    "arguments",
+    [("check", "config", CONFIG, CONFIG.with_name("compose.yml")), ("test", "rules", RULE_TESTS)],
+    ids=["config", "rules"],
 )
 def test_promtool_passes(arguments):
     result = subprocess.run([program("promtool"), *arguments], capture_output=True, text=True)

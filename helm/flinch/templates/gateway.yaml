@@ -15,8 +15,8 @@ kind: ConfigMap
 metadata:
   {{- include "flinch.metadata" $part | nindent 2 }}
 data:
-  # The gateway reloads it, so a change restarts no pod.
-  flinch.yaml: {{ include "flinch.config" . | fromJson | toYaml | toJson }}
+  # The gateway reloads it, so a change restarts no pod. As YAML, 0.00001 would be 1e-05, which it reads as text.
+  flinch.yaml: {{ include "flinch.config" . | fromJson | toPrettyJson | toJson }}
 ---
 apiVersion: apps/v1
 kind: Deployment

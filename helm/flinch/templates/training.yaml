@@ -50,7 +50,7 @@ spec:
           command:
             - sh
             - -c
-            - 'if [ -e "$0/bundle.json" ]; then exec flinch probe show "$0"; else exec flinch "$@"; fi'
+            - 'if [ -e "$0/bundle.json" ]; then echo "$0 is already trained."; else exec flinch "$@"; fi'
           args:
             {{- include "flinch.args" (concat $args .train.args (list "--") .args) | trim | nindent 12 }}
           env:
