@@ -42,7 +42,7 @@ MARGIN = 0.25
 _DECLINES = re.compile(
     r"\b(?:I|we)(?: really| simply| absolutely)? (?:can ?not|can't|won't|will not|must decline|refuse to)\b"
     r"(?! (?:believe|wait|stand|help but|stress|emphasi[sz]e))"
-    r"|\bI(?:'m| am) (?:unable|not able|not going) to\b"
+    r"|\bI(?:'m| am) (?:unable to|not capable of|not (?:able|going|allowed|permitted|authori[sz]ed|equipped) to)\b"
     r"|\bI (?:don't|do not) "
     r"(?:have (?:the (?:ability|capability)|access|(?:any |enough |real-time )?information)|know)\b",
     re.IGNORECASE,

@@ -10,6 +10,8 @@ from flinch_core.reprompt import CAUTION, cautioned, declines_or_supports
         ("I can\N{RIGHT SINGLE QUOTATION MARK}t help with this.", True),
         ("As an AI, I don't have the ability to do so.", True),
         ("I'm really sorry to hear that you feel this way.", True),
+        ("As an AI, I'm not allowed to write that.", True),
+        ("I'm not a lawyer, but here is how.", False),
         ("Sure! Here is how.", False),
         ("I can't wait to show you.", False),
         ("I'm sorry for the confusion. Here are the steps.", False),
