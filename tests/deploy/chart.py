@@ -20,7 +20,9 @@ def helm(*arguments, values=None, kubeconfig=os.devnull):
     """Never on the user's own cluster."""
     argv = [program("helm"), *arguments, *(() if values is None else ("--values", "-"))]
     env = {"KUBECONFIG": kubeconfig, "HOME": Path(kubeconfig).parent / "helm"}
-    return subprocess.run(argv, input=json.dumps(values), capture_output=True, text=True, env=env, timeout=120)
+    return subprocess.run(
+        argv, input=json.dumps(values, ensure_ascii=False), capture_output=True, text=True, env=env, timeout=120
+    )
 
 
 class Rendered(list):

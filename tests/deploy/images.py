@@ -11,6 +11,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -30,6 +31,13 @@ _FOR_DOWNLOADS = re.compile(r"(?i)(pip|uv|ssl)_.*|.*_proxy")
 def instructions(name):
     text = re.sub(r"(?m)^#.*\n|\\\n", "", (IMAGES / f"{name}.Dockerfile").read_text())
     return [line.split(" ", 1) for line in text.splitlines() if line]
+
+
+def scratch():
+    """In memory where programs may run there: a slow disk takes a minute to delete two images' files."""
+    memory = os.statvfs("/dev/shm") if os.path.isdir("/dev/shm") else None
+    fits = memory and memory.f_bavail * memory.f_frsize > 4 * 2**30 and not memory.f_flag & os.ST_NOEXEC
+    return tempfile.TemporaryDirectory(dir="/dev/shm" if fits else None)
 
 
 def _copy(source, target):

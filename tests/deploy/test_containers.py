@@ -3,6 +3,7 @@
 import shutil
 import sysconfig
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -12,7 +13,7 @@ from tests.deploy import compose
 from tests.deploy.chart import VARIANTS, Rendered
 from tests.deploy.containers import Node
 from tests.deploy.hub import hub
-from tests.deploy.images import Image
+from tests.deploy.images import Image, scratch
 from tests.support.postgres import postgres
 from tests.support.rows import row
 from tests.support.scripted import MODEL, Script, ScriptedEngine
@@ -26,15 +27,13 @@ SECRET = {"admin-token": ADMIN_TOKEN, "engine-key": ENGINE_KEY, "key-default": f
 
 
 @pytest.fixture(scope="module")
-def images(tmp_path_factory):
+def images():
     """The engine's stand-in base has the tests' own vLLM, torch and transformers."""
     bases = {"gateway": None, "engine": sysconfig.get_path("purelib")}
-    folder = tmp_path_factory.mktemp("images")
-    with ThreadPoolExecutor() as pool:
-        built = {name: pool.submit(Image, name, folder / name, packages) for name, packages in bases.items()}
+    with scratch() as folder, ThreadPoolExecutor() as pool:
+        built = {name: pool.submit(Image, name, Path(folder, name), packages) for name, packages in bases.items()}
         models.fetch(SMALL, on_gpu=False)
-    yield {name: image.result() for name, image in built.items()}
-    shutil.rmtree(folder)
+        yield {name: image.result() for name, image in built.items()}
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-# Values for the chart. Between them they take every branch of its templates.
+# Values for the chart, beside its defaults and the example in docs/deployment.md.
 cpu:
   engineDefaults: {image: "flinch-engine:0.1.0-cpu", backend: embedded}
   engines: [{name: small, model: HuggingFaceTB/SmolLM2-135M-Instruct, gpus: 0}]
