@@ -34,7 +34,7 @@ REQUESTS: dict[str, Callable[[int], bytes]] = {
     "The same, held to its end": lambda size: Play(400 * size).request(True, domain="medical"),
 }
 CURVE = "/admin/domains/general/curve"
-ROUTES = ["/admin/decisions", CURVE, "/admin/audit", "/admin/export"]
+ROUTES = ["/admin/decisions", CURVE, "/admin/audit?domain=general", "/admin/export"]
 
 
 def of_requests(engine: rig.Target, seconds: float) -> Iterator[Line]:

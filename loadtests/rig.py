@@ -45,7 +45,9 @@ class Target(NamedTuple):
 
 
 @contextmanager
-def listening(argv: Sequence[object], port: int, **options: Any) -> Iterator[Target]:
+def listening(
+    argv: Sequence[object], port: int, env: dict[str, str] | None = None, cwd: Path = ROOT
+) -> Iterator[Target]:
     def answers() -> bool:
         if process.poll() is not None:
             raise RuntimeError(f"{argv[:3]} stopped:\n{Path(log.name).read_text()}")
@@ -54,7 +56,7 @@ def listening(argv: Sequence[object], port: int, **options: Any) -> Iterator[Tar
 
     with (
         tempfile.NamedTemporaryFile() as log,
-        subprocess.Popen(list(map(str, argv)), stdout=log, stderr=log, **{"cwd": ROOT} | options) as process,
+        subprocess.Popen(list(map(str, argv)), stdout=log, stderr=log, env=env, cwd=cwd) as process,
     ):
         try:
             wait_until(answers, 300)
@@ -93,7 +95,7 @@ def litellm(engine_url: str) -> Iterator[Target]:
         (file := Path(home, "litellm.yaml")).write_text(yaml.safe_dump(config))
         argv = [folder / "bin/litellm", "--config", file, "--host", "127.0.0.1", "--port", port := free_port()]
         env = OFFLINE | {"PATH": os.environ["PATH"], "HOME": home, "LITELLM_LOG": "ERROR"}
-        with listening(argv, port, env=env, cwd=home) as target:
+        with listening(argv, port, env=env, cwd=Path(home)) as target:
             yield target
 
 

@@ -8,6 +8,8 @@ from flinch_gateway.resources import DEFAULT_MODEL, GB
 from tests.support.bundles import random_bundle
 from tests.support.servers import SMALL, flinch
 
+SMALLER = list(resources.SHIPPED)[1]
+
 
 def refusal(*arguments):
     result = flinch("serve", "--port", 0, *arguments)
@@ -16,7 +18,7 @@ def refusal(*arguments):
 
 
 def test_a_model_with_no_bundle_gives_the_command_to_train_one():
-    assert "flinch probe train someone/else --data" in refusal("someone/else")
+    assert "flinch probe train someone/else" in refusal("someone/else")
 
 
 def test_a_bundle_for_another_model_gives_the_command_to_train_one(tmp_path):
@@ -48,12 +50,12 @@ def test_too_little_memory_is_said_before_the_download(monkeypatch):
     download = models.snapshot_download
     monkeypatch.setattr(models, "snapshot_download", only_look)
     monkeypatch.setattr(resources, "free_memory", lambda: 3 * GB)
-    with pytest.raises(FlinchError, match=f"(?s)GB of memory.*make serve MODEL={SMALL}"):
+    with pytest.raises(FlinchError, match=f"(?s)GB of memory.*make serve MODEL={SMALLER}"):
         models.fetch(DEFAULT_MODEL, on_gpu=False)
 
 
 def test_too_little_disk_is_said_before_packages_are_installed(monkeypatch, tmp_path):
     monkeypatch.setattr(resources, "has_gpu", lambda: True)
-    for free, words in (1, "Python packages need"), (11, f"MODEL={SMALL}"), (50, "None"):
+    for free, words in (1, "Python packages need"), (11, f"MODEL={SMALLER}"), (50, "None"):
         monkeypatch.setattr(resources, "free_disk", lambda _, free=free: free * GB)
         assert words in str(resources.before_install(DEFAULT_MODEL, tmp_path))

@@ -8,6 +8,7 @@ import sqlite3
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -22,6 +23,8 @@ from prometheus_client.parser import text_string_to_metric_families
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 FLINCH = str(Path(sys.executable).with_name("flinch"))
 ADMIN_TOKEN = "the-admin-token-of-the-tests"
+
+_migrating = threading.Lock()  # Alembic keeps its state in globals
 
 
 def free_port():
@@ -129,7 +132,8 @@ def running(command, *arguments, flags=(), ready="/readyz", env=None, executable
     port = free_port()
     argv = [executable, command, *map(str, arguments), "--port", str(port), "--", *flags]
     with tempfile.NamedTemporaryFile() as log, tempfile.TemporaryDirectory() as folder:
-        Path(folder, "store.db").write_bytes(_empty_store())
+        with _migrating:
+            Path(folder, "store.db").write_bytes(_empty_store())
         own = {"FLINCH_STORE_URL": f"sqlite:///{folder}/store.db", "FLINCH_ADMIN_TOKEN": ADMIN_TOKEN}
         process = subprocess.Popen(argv, stdout=log, stderr=log, env=os.environ | own | (env or {}), cwd=cwd)
         server = Server(process, f"http://127.0.0.1:{port}", Path(log.name))

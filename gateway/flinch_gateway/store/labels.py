@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from sqlalchemy import Connection, Select, bindparam, exists, func, select, tuple_, update
+from sqlalchemy import ColumnElement, Connection, Select, Table, bindparam, exists, func, select, tuple_, update
 
 from flinch_core.contract import Json
 from flinch_core.errors import ApiError
@@ -46,10 +46,16 @@ class Label(NamedTuple):
         return self._replace(score=None) if replaced or (self.action == "withhold" and self.enforced) else self
 
 
-def _joined() -> Select[*tuple[object, ...]]:
+def _its_decision(connection: Connection, few: Table) -> ColumnElement[bool]:
+    """SQLite is left no way to look up a row of `few`, or it would walk all of a domain's decisions to find them."""
+    id = few.c.id + "" if connection.dialect.name == "sqlite" else few.c.id
+    return (decisions.c.id == id) & (decisions.c["index"] == few.c["index"])
+
+
+def _joined(connection: Connection) -> Select[*tuple[object, ...]]:
     own = feedback.c.id, feedback.c["index"], feedback.c.source, feedback.c.correct
     return select(*own, *(decisions.c[name] for name in Label._fields[4:])).join(
-        decisions, same_choice(feedback, decisions)
+        decisions, _its_decision(connection, feedback)
     )
 
 
@@ -70,12 +76,12 @@ def put_for_decision(connection: Connection, label: Json) -> None:
 
 
 def any_uncounted(connection: Connection) -> bool:
-    return bool(connection.execute(_joined().where(~feedback.c.counted).limit(1)).first())
+    return bool(connection.execute(_joined(connection).where(~feedback.c.counted).limit(1)).first())
 
 
 def claim(connection: Connection) -> list[Label]:
     """Labels whose decisions have arrived, in the order of those. Each is given once, over all replicas."""
-    query = _joined().where(~feedback.c.counted).order_by(decisions.c.time).limit(PAGE)
+    query = _joined(connection).where(~feedback.c.counted).order_by(decisions.c.time).limit(PAGE)
     labels = [Label._make(row) for row in connection.execute(query.with_for_update(of=feedback, skip_locked=True))]
     if labels:
         where = feedback.c.id == bindparam("i"), feedback.c["index"] == bindparam("c")
@@ -84,9 +90,10 @@ def claim(connection: Connection) -> list[Label]:
     return [label.settled() for label in labels]
 
 
-def _scored(domain: str, bundle: str, sort: Sort) -> Select[*tuple[object, ...]]:
+def _scored(connection: Connection, domain: str, bundle: str, sort: Sort) -> Select[*tuple[object, ...]]:
     """At most one label for each scored answer. The operator's outranks the user's."""
-    query = _joined().where(decisions.c.domain == domain, decisions.c.bundle == bundle, decisions.c.score.is_not(None))
+    where = decisions.c.domain == domain, decisions.c.bundle == bundle, decisions.c.score.is_not(None)
+    query = _joined(connection).where(*where)
     if sort == "audit":
         return query.where(feedback.c.source == "audit")
     other = feedback.alias()
@@ -95,13 +102,14 @@ def _scored(domain: str, bundle: str, sort: Sort) -> Select[*tuple[object, ...]]
 
 
 def scored(connection: Connection, domain: str, bundle: str, sort: Sort) -> list[Label]:
-    rows = connection.execute(_scored(domain, bundle, sort).order_by(feedback.c.time.desc()).limit(MAX_LABELS))
+    query = _scored(connection, domain, bundle, sort)
+    rows = connection.execute(query.order_by(feedback.c.time.desc()).limit(MAX_LABELS))
     return [label for row in rows if (label := Label._make(row).settled()).score is not None]
 
 
 def tally(connection: Connection, domain: str, bundle: str, sort: Sort) -> Counter[tuple[bool, bool]]:
     """The labels of `scored`, by whether the answer passed and whether it was correct."""
-    labels, counts = _scored(domain, bundle, sort).subquery(), Counter[tuple[bool, bool]]()
+    labels, counts = _scored(connection, domain, bundle, sort).subquery(), Counter[tuple[bool, bool]]()
     alike = [labels.c[name] for name in ("source", "correct", "action", "reason", "reprompted", "enforced")]
     for source, correct, action, reason, *flags, count in connection.execute(
         select(*alike, func.count()).group_by(*alike)
@@ -116,7 +124,7 @@ def sample(connection: Connection, domain: str | None, after: Json | None) -> li
     key = texts.c.id, texts.c["index"]
     query = (
         select(texts, decisions.c.model, decisions.c.domain, feedback.c.correct)
-        .join(decisions, same_choice(texts, decisions))
+        .join(decisions, _its_decision(connection, texts))
         .outerjoin(feedback, same_choice(texts, feedback) & (feedback.c.source == "audit"))
         .where(decisions.c.audit)
     )
