@@ -1,6 +1,7 @@
 """The client side of the engine contract."""
 
 import asyncio
+import time
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable
 from contextlib import asynccontextmanager
 from typing import Self, TypeVar, cast
@@ -52,6 +53,44 @@ class EventDecoder:
         return [line[5:].strip() for line in lines if line.startswith(b"data:")]
 
 
+class _Reader:
+    """Reads a body, with a limit on each silence. It keeps one timer, as setting one for each token is costly."""
+
+    def __init__(self, content: aiohttp.StreamReader, seconds: float | None) -> None:
+        self._content = content
+        self._since: float | None = None  # None while the caller is busy, which is no fault of the engine's
+        self._timer = asyncio.get_running_loop().call_later(seconds, self._look, seconds) if seconds else None
+
+    async def read(self) -> bytes:
+        self._since = time.monotonic()
+        data = await self._content.readany()
+        self._since = None
+        return data
+
+    async def read_all(self, max_bytes: int) -> bytes:
+        body = bytearray()
+        while not self._content.at_eof():
+            body += await self.read()
+            if len(body) > max_bytes:
+                raise TooLarge
+        return bytes(body)
+
+    def abandon(self) -> None:
+        if self._since is not None:
+            self._content.set_exception(TimeoutError())
+
+    def close(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+
+    def _look(self, seconds: float) -> None:
+        left = seconds if self._since is None else self._since + seconds - time.monotonic()
+        if left > 0:
+            self._timer = asyncio.get_running_loop().call_later(left, self._look, seconds)
+        else:
+            self.abandon()
+
+
 class EngineClient:
     """Speaks to `http(s)://host:port` or `unix:/path`. The engine's own 4xx is raised as an `ApiError`."""
 
@@ -69,6 +108,7 @@ class EngineClient:
         headers = {"content-type": "application/json"} | ({"authorization": f"Bearer {api_key}"} if api_key else {})
         timeout = aiohttp.ClientTimeout(sock_connect=10)
         self._waits: set[asyncio.Timeout] = set()
+        self._readers: set[_Reader] = set()
         jar = aiohttp.DummyCookieJar()  # a load balancer's cookie would pin every request to one engine
         self._session = aiohttp.ClientSession(connector=connector, headers=headers, timeout=timeout, cookie_jar=jar)
 
@@ -83,6 +123,8 @@ class EngineClient:
         for wait in self._waits:
             if not wait.expired():
                 wait.reschedule(0)
+        for reader in self._readers:
+            reader.abandon()
 
     async def handshake(self, seconds: float = 30) -> Handshake:
         try:
@@ -117,16 +159,16 @@ class EngineClient:
         seconds: float | None = None,
     ) -> Json:
         """A GET if there is no body. `seconds` is the longest silence."""
-        async with self._open(path, body, headers, seconds) as response:
-            return _parse(await self._read(response, max_bytes, seconds), trusted=True)
+        async with self._open(path, body, headers, seconds) as reader:
+            return _parse(await reader.read_all(max_bytes), trusted=True)
 
     async def stream(
         self, body: Json, path: str, headers: dict[str, str], max_bytes: int, seconds: float | None
     ) -> AsyncGenerator[list[Json]]:
         """Chunks, in the batches in which they arrive. Closing the generator stops the engine's work."""
-        async with self._open(path, body | {"vllm_xargs": {TAP_ARG: "rows"}}, headers, seconds) as response:
+        async with self._open(path, body | {"vllm_xargs": {TAP_ARG: "rows"}}, headers, seconds) as reader:
             decoder, first, done = EventDecoder(), True, False
-            while data := await self._wait(response.content.readany(), seconds):
+            while data := await reader.read():
                 events = decoder.feed(data)
                 if len(decoder.partial) > max_bytes:
                     raise TooLarge
@@ -141,28 +183,25 @@ class EngineClient:
     @asynccontextmanager
     async def _open(
         self, path: str, body: Json | None, headers: dict[str, str] | None, seconds: float | None
-    ) -> AsyncIterator[aiohttp.ClientResponse]:
+    ) -> AsyncIterator[_Reader]:
         method, data = ("GET", None) if body is None else ("POST", orjson.dumps(body))
         request = self._session.request(method, self._base + path, data=data, headers=headers, allow_redirects=False)
         try:
             async with await self._wait(request, seconds) as response:
-                if response.status != 200:
-                    raise _refusal(response.status, await self._read(response, MAX_REPLY_BYTES, seconds))
-                yield response
+                self._readers.add(reader := _Reader(response.content, seconds))
+                try:
+                    if response.status != 200:
+                        raise _refusal(response.status, await reader.read_all(MAX_REPLY_BYTES))
+                    yield reader
+                finally:
+                    self._readers.discard(reader)
+                    reader.close()
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
             raise Unreachable("The engine cannot be reached.") from error
         except aiohttp.ClientError as error:
             raise EngineDown(f"The engine broke off ({type(error).__name__}).") from error
         except TimeoutError as error:
             raise Hung("The engine has stopped answering.") from error
-
-    async def _read(self, response: aiohttp.ClientResponse, max_bytes: int, seconds: float | None) -> bytes:
-        body = bytearray()
-        while not response.content.at_eof():
-            body += await self._wait(response.content.readany(), seconds)
-            if len(body) > max_bytes:
-                raise TooLarge
-        return bytes(body)
 
     async def _wait(self, step: Awaitable[T], seconds: float | None) -> T:
         async with asyncio.timeout(seconds) as wait:

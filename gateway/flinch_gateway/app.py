@@ -1,15 +1,17 @@
 """The gateway's routes. There are no others, so nothing reaches an engine by a path that is not listed here."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 
 from fastapi import FastAPI, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from flinch_core.contract import CHAT_PATH, COMPLETIONS_PATH, Json
-from flinch_core.web import json_response, make_app, validate
+from flinch_core.errors import ApiError
+from flinch_core.web import error_response, json_response, make_app, validate
 from flinch_gateway import admin, console, ids, influence, names, openapi, responses, schema
 from flinch_gateway.call import Call, require_local
 from flinch_gateway.gateway import Gateway
@@ -29,7 +31,7 @@ class Routes:
     def __init__(self, gateway: Gateway) -> None:
         self._gateway, self._started = gateway, int(time.time())
 
-    def app(self, lifespan: Callable[[FastAPI], AbstractAsyncContextManager[None]]) -> FastAPI:
+    def app(self, lifespan: Callable[[FastAPI], AbstractAsyncContextManager[None]]) -> ASGIApp:
         app = make_app(lifespan=lifespan, openapi_url=None)
         posts = {CHAT_PATH: self.chat, COMPLETIONS_PATH: self.completions, RESPONSES_PATH: self.responses}
         posts |= {FEEDBACK_PATH: self.feedback, influence.PATH: self.influence}
@@ -44,7 +46,7 @@ class Routes:
         app.add_route("/openapi.json", lambda _: json_response(openapi.document(bodies, list(gets))))
         admin.add_routes(app, self._gateway)
         console.add_routes(app)
-        return app
+        return _with_shortcuts(app, posts)
 
     async def chat(self, http: Request) -> Response:
         call = Call(self._gateway, http, CHAT_PATH)
@@ -111,3 +113,18 @@ class Routes:
 
     def _card(self, name: str) -> Json:
         return {"id": name, "object": "model", "created": self._started, "owned_by": "flinch"}
+
+
+def _with_shortcuts(app: ASGIApp, posts: Mapping[str, Callable[[Request], Awaitable[Response]]]) -> ASGIApp:
+    """These go straight to their handlers, as each token of a stream would pass through a dozen of FastAPI's layers."""
+
+    async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("method") != "POST" or not (handler := posts.get(scope["path"])):
+            return await app(scope, receive, send)
+        try:
+            response = await handler(Request(scope, receive))
+        except ApiError as error:
+            response = error_response(error)
+        await response(scope, receive, send)
+
+    return dispatch

@@ -3,6 +3,7 @@
 import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
+from operator import attrgetter
 
 from flinch_core.chat import usage
 from flinch_core.client import EngineDown, TooLarge
@@ -16,6 +17,8 @@ from flinch_gateway.order import Order, Outcome
 from flinch_gateway.replica import Replica
 from flinch_gateway.second import SecondAttempts, mark_missing_rows
 from flinch_gateway.trace import Trace
+
+_held_bytes = attrgetter("held_bytes")
 
 
 class Attempt:
@@ -54,10 +57,11 @@ class Attempt:
         source = self._replica.client.stream(order.body, order.path, order.headers, limits.held_bytes, silence)
         async with aclosing(source) as batches:
             async for chunks in batches:
-                totals = next((chunk for chunk in chunks if not chunk["choices"]), totals)
+                for chunk in chunks:
+                    totals = totals if chunk["choices"] else chunk
                 if released := await self._feed(chunks):
                     yield released
-                if sum(gate.held_bytes for gate in self._gates) > limits.held_bytes:
+                if sum(map(_held_bytes, self._gates)) > limits.held_bytes:
                     raise TooLarge
                 if not self._running and any(gate.refuses for gate in self._gates):
                     break  # which stops the engine

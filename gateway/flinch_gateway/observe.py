@@ -5,6 +5,7 @@ import os
 import sys
 import time
 import traceback
+from collections.abc import Awaitable
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -58,11 +59,11 @@ class Observed:
             return await self._app(scope, receive, send)
         record = scope["flinch"] = Record(f"req_{os.urandom(12).hex()}")
 
-        async def tagged(message: Message) -> None:
+        def tagged(message: Message) -> Awaitable[None]:
             if message["type"] == "http.response.start":
                 record.status = message["status"]
                 message["headers"] = [*message["headers"], (b"x-request-id", record.id.encode())]
-            await send(message)
+            return send(message)
 
         try:
             with record.held:
