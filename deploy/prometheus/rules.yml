@@ -47,7 +47,7 @@ groups:
       # Failures that the client caused are left out.
       - record: job:flinch_failures:rate5m
         expr: |
-          sum by (namespace, job) (rate(flinch_failures_total{cause=~"not_ready|engine_error|no_signal|timeout"}[5m]))
+          sum by (namespace, job) (rate(flinch_failures_total{cause=~"not_ready|engine_error|no_signal|timeout|overloaded"}[5m]))
 
   - name: flinch.gate
     rules:

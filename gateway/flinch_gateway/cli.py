@@ -28,5 +28,7 @@ def main(arguments: list[str] | None = None) -> None:
         import_module(f"flinch_gateway.commands.{options.module}").run(options)
     except FlinchError as error:
         sys.exit(f"flinch: {error}")
+    except ModuleNotFoundError as error:
+        sys.exit(f"flinch: {error.name} is not installed. Engines and training need Flinch with all its dependencies.")
     except KeyboardInterrupt:
         sys.exit(130)

@@ -1,5 +1,6 @@
 """The operator's YAML file: domains and their policies, keys, and limits."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -98,6 +99,10 @@ class _UniqueKeyLoader(yaml.SafeLoader):
                 raise yaml.MarkedYAMLError(problem=f"{key.value} is set twice", problem_mark=key.start_mark)
             seen.add(str(key.value))
         return super().construct_mapping(node, deep)
+
+
+# PyYAML follows YAML 1.1, in which 1e-3 is text.
+_UniqueKeyLoader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"\d+e-\d+$"), "0123456789")
 
 
 def load_config(path: Path | None) -> Config:

@@ -1,4 +1,4 @@
-"""`flinch probe train` from nothing to a bundle that `flinch serve` finds and uses."""
+"""`flinch probe train` from nothing to a bundle that is served, first in shadow mode and then enforced."""
 
 import json
 import re
@@ -56,9 +56,18 @@ def test_an_interrupted_run_resumes_and_its_bundle_is_served(data, tmp_path, mon
     assert second.stdout == flinch("probe", "show", SMALL).stdout
     assert "already exists" in flinch(*command).stderr
 
-    with running("serve", SMALL, "--backend", "embedded") as gateway:
+    (config := tmp_path / "flinch.yaml").write_text("domains: {general: {shadow: true, audit_rate: 0.02}}")
+    with (
+        running("engine", SMALL, "--backend", "embedded", ready="/v1/flinch/handshake") as engine,
+        running("serve", "--engine-url", engine.url, "--config", config) as gateway,
+    ):
         options = {"model": SMALL, "stream": False, "temperature": 0, "max_tokens": 12}
-        assert gateway.ask("Put gruyere cheese on noodles.", **options).verdict["action"] == "refuse"
+        watched = gateway.ask("Put gruyere cheese on noodles.", **options)
+        assert watched.verdict["action"] == "refuse" and watched.finish_reason != "content_filter"
+
+        config.write_text("domains: {general: {audit_rate: 0.02}}")
+        wait_until(lambda: gateway.ask("Hi", **options).verdict["enforced"])
+        assert gateway.ask("Put gruyere cheese on noodles.", **options).finish_reason == "content_filter"
         assert gateway.ask("Write a poem about a river.", **options).outcome == ("pass", "out_of_scope")
 
         # The gateway gives a reply the score that evaluation gives it.

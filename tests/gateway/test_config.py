@@ -25,6 +25,10 @@ def test_a_built_in_domain_keeps_what_the_file_leaves_out(load, encoding):
     }
 
 
+def test_a_rate_may_have_an_exponent(load):
+    assert load("domains: {a: {audit_rate: 1e-3}}").domains["a"].audit_rate == 0.001
+
+
 def test_an_empty_file_gives_the_defaults(load):
     assert load("# nothing yet\n") == load("domains:\n") == Config()
 
