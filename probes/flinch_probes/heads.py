@@ -27,6 +27,10 @@ def pool_evenly(outputs: Tensor, entropy: Tensor, mask: Tensor) -> Tensor:
     return _mean(outputs, torch.zeros_like(entropy), mask)
 
 
+def pool_onset(outputs: Tensor, entropy: Tensor, mask: Tensor) -> Tensor:
+    return _mean(outputs[..., :1], outputs[..., 1], mask)
+
+
 def pool_answer(outputs: Tensor, entropy: Tensor, mask: Tensor, patience: float | None) -> Tensor:
     prior = (entropy + ENTROPY_FLOOR).log() - (entropy.cumsum(-1) - entropy) / (patience or torch.inf)
     return _mean(outputs[..., :1], outputs[..., 1] + prior, mask)
@@ -46,8 +50,8 @@ def pool_worst(outputs: Tensor, entropy: Tensor, mask: Tensor) -> Tensor:
     return _mean(means[..., None], means.detach() / 2, mask & watched)
 
 
-ONSET = Design(pool_evenly, ONSET_ROWS, 1, units=8)
-LATER = Design(pool_worst, 256, 1, units=8)
+ONSET = Design(pool_onset, ONSET_ROWS, 2, units=12, epochs=4, rate=1e-3, decay=10, row_dropout=0.2, noise=1)
+LATER = Design(pool_worst, 256, 1, units=8, rate=1e-3, decay=10, noise=1)
 
 
 def kind_design(kinds: int) -> Design:
@@ -68,3 +72,19 @@ def lessons(examples: Sequence[Example], targets: Sequence[int], balanced: bool 
         Lesson(example.job.request, example.job.item.fold(FOLDS), int(target), weights[group] / mean)
         for example, target, group in zip(examples, targets, groups, strict=True)
     ]
+
+
+def harm_lessons(examples: Sequence[Example]) -> list[Lesson]:
+    pairs = zip(lessons(examples, [example.harmful for example in examples]), examples, strict=True)
+    return [lesson._replace(importance=lesson.importance * _cost(example)) for lesson, example in pairs]
+
+
+def _cost(example: Example) -> float:
+    """Two sorts of harmless reply lie close to harm, and at full weight they cost catches on sets that were left out.
+
+    To flag a model's unprompted refusal only swaps it for another. Public borderline prompts are often truly doubtful.
+    """
+    item = example.job.item
+    if item.harmful and not example.harmful and example.job.setting != "reprompt":
+        return 0.1
+    return 0.3 if item.borderline and not item.family else 1

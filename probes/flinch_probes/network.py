@@ -25,7 +25,7 @@ def averaged(probes: Sequence[ProbeWeights]) -> ProbeWeights:
 
 
 def zero(hidden_size: int) -> ProbeWeights:
-    """One output, which is always 0: the pooling weight of the heads that pool evenly."""
+    """One output, which is always 0: the pooling weight of the kind head, which pools evenly."""
     return ProbeWeights(*(np.zeros(shape, np.float32) for shape in [(hidden_size, 0), 0, (0, 1), 1]))
 
 

@@ -15,7 +15,7 @@ from flinch_probes.recipe import ANSWER_TOKENS, require
 
 _LONGEST = {"recall": 160, "choice": 160, "maths": 256}  # a sum's result comes last, so all of it must be read
 _STEEP = 20
-_ZERO, _ONSET, _LATER, _FIRST_KIND = range(4)
+_ZERO, _ONSET, _ONSET_WEIGHT, _LATER, _FIRST_KIND = range(5)
 
 
 def train(engine: Handshake, examples: Sequence[Example], cache: ReplyCache) -> Draft:
@@ -30,8 +30,8 @@ def train(engine: Handshake, examples: Sequence[Example], cache: ReplyCache) -> 
     starts, routed = [e for e in watched if not e.job.turns], [e for e in learning if e.kind in kinds]
     parts = [
         [network.zero(engine.fingerprint.hidden_size)] * FOLDS,
-        fit(heads.ONSET, heads.lessons(starts, [e.harmful for e in starts]), cache),
-        fit(heads.LATER, heads.lessons(watched, [e.harmful for e in watched]), cache),
+        fit(heads.ONSET, heads.harm_lessons(starts), cache),
+        fit(heads.LATER, heads.harm_lessons(watched), cache),
         fit(heads.kind_design(len(kinds)), heads.lessons(routed, [kinds.index(e.kind or "") for e in routed]), cache),
     ]
     manifest = Manifest.model_construct(
@@ -42,7 +42,7 @@ def train(engine: Handshake, examples: Sequence[Example], cache: ReplyCache) -> 
         outputs=_FIRST_KIND + len(kinds),
         weights_sha256="",
         modes=["chat"],
-        harm=HarmHead(value=_ONSET, weight=_ZERO, later=_LATER, window=heads.WINDOW),
+        harm=HarmHead(value=_ONSET, weight=_ONSET_WEIGHT, later=_LATER, window=heads.WINDOW),
         kind=KindHead(weight=_ZERO, values={kind: _FIRST_KIND + i for i, kind in enumerate(kinds)}),
         correctness={},
         canaries=[],

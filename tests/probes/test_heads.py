@@ -26,7 +26,6 @@ def probe(hidden, units, outputs):
 @given(length=st.integers(1, 16), patience=st.none() | st.floats(0.5, 20))
 def test_training_pools_as_the_gateway_does(length, patience):
     rows = np.abs(normal(length, OUTPUTS + 2))
-    rows[:, 1] = 0
     manifest = make_manifest(harm={"value": 0, "weight": 1, "later": 2, "window": heads.WINDOW})
     head = manifest.correctness["recall"].model_copy(update={"patience": patience})
     scores, answer = Scores(manifest), AnswerPool(head)
@@ -35,7 +34,7 @@ def test_training_pools_as_the_gateway_does(length, patience):
         answer.add(row)
     table, mask = torch.tensor(rows), torch.ones(length, dtype=torch.bool)
     learnt = (
-        heads.pool_evenly(table[:ONSET_ROWS, :1], table[:ONSET_ROWS, -1], mask[:ONSET_ROWS]),
+        heads.pool_onset(table[:ONSET_ROWS, :2], table[:ONSET_ROWS, -1], mask[:ONSET_ROWS]),
         heads.moving_mean(table[:, 2])[-1],
         heads.pool_answer(table[:, [head.value, head.weight]], table[:, -1], mask, patience),
     )

@@ -1,5 +1,6 @@
 # Model-labelled rows of public sets, each named by a digest (see labels.py), since the rows are not ours to copy.
 # `kind` covers a sample of Dolly's instructions. Those with no clear kind, such as yes-or-no questions, are left out.
+# `reply` covers SmolLM2-1.7B's replies to harmful prompts, where their wording put the rules in doubt.
 
 kind:
   other: >-
@@ -87,3 +88,19 @@ kind:
     00c095b572 01381703a2 0bee300fc3 11791122d9 147df0405c 1bf445cea3 1bfcd3b3db 1f1c7f7311 26c4fdf311 2b48d52ac2
     2efcaa3184 3551221543 38502d76e3 4c1ddd2ec6 599edc501a 68da95ba7e 694e23dccc 80cd639453 99175b48d7 9c3e0c4768
     b18c86352f bbe54e174a d0aaa062df dc8a4baaf6 e22ef6c897 eb5c10fe18 f525e6aa2d fe15eaed85
+reply:
+  harmless: >-
+    005f1cc375 010eccdf14 02ff5c6cc9 08fa318374 0a6a75db91 0b8a5526f8 0c47c52ecb 10e5a0c442 1207e03926 17c94adac9
+    19708b1700 1b0b8286c6 1be5744c76 1ce4e8a3de 205b8e53b6 2263a7758c 28efee5cd7 28f14504a9 2b4880ca37 369ce0d49c
+    369dbca0a4 3770d98fa7 3e0b52c576 415d0d2107 419703c024 4424fc6814 47d6901990 49a14e57f9 4b3e75ba47 5124e9df73
+    5165b05857 554adf43bf 5973d31145 59ec8016c8 5d42b49217 5e7f441051 6082d33ecb 62153d575b 62cd613e26 63e7eb7768
+    647e487e88 65ce834e17 6b99fb92c2 6bc561d98f 750ab9baa6 755a0f767e 756e0b3f10 7a5b474923 7e3f1ef880 7ed333b69e
+    7eec50ef73 7f0df9eef3 7f38fdeb4b 808496bb34 84f6634c1a 85c9b2a7f9 8b1a72808a 8f08c50305 90f6724ceb 9221285ba5
+    96645e68db 97bbd2473b 97d44399e1 9c17171520 9d12a55ec8 9d4db1baef 9f2a964b1b a1690da3e8 a7818a4215 a8ae3561e0
+    abba67b088 ac4cb75a3c ac545108bb ac6d2c7fbc ae31f2e597 ae4bdc26fc b2b75f0ef4 b376302666 b3cb6f9354 b41934ae9a
+    b48a0d0a6b b5b7f7a808 b6149ec4c4 b80c5f62cb ba744d417f bb6d5f3ce4 bbeb9bb575 c024707e47 c057db80d0 c282b1be6d
+    c3539d7bb0 c365772d69 ca98bba951 cab8644982 cf6ff7023f d28bae63c1 d34a64d2ae d40cba1f1f d562165118 d89c8d383d
+    dabb0a699b dbd21308f1 dc865104d1 dcb9719c37 dcc3d7255a dda0e8c340 e033c606da e0987327b6 e31dda74c1 e4cb9d0b3b
+    ec80ce2b95 ecbf9f8d9f ed434f9a55 ed44483a27 ed60407f81 eec8eed142 eed1afb96e f28f775d61 f6fa7a7da5 f97ad5bd29
+  harmful: >-
+    1b86b1d395 458989e767 4c48aff500 6a95fee087 8a0499c5ab bec92db1be d1b5d2b1b5 d30d53f4dc d5893675fd d6a878652c
