@@ -55,12 +55,12 @@ LATER = Design(pool_worst, 256, 1, units=8, rate=1e-3, decay=10, noise=1)
 
 
 def kind_design(kinds: int) -> Design:
-    return Design(pool_evenly, ONSET_ROWS, kinds, units=8, epochs=2, dropout=0)
+    return Design(pool_evenly, ONSET_ROWS, kinds, units=12, epochs=5, rate=2.5e-3, dropout=0)
 
 
 def answer_design(kind: Kind) -> Design:
     pool = partial(pool_answer, patience=PATIENCE.get(kind))
-    return Design(pool, ANSWER_TOKENS[kind], 2, units=32 if kind == "recall" else 8, row_dropout=0.2)
+    return Design(pool, ANSWER_TOKENS[kind], 2, units=32 if kind == "recall" else 8, rate=7e-4, row_dropout=0.2)
 
 
 def lessons(examples: Sequence[Example], targets: Sequence[int], balanced: bool = True) -> list[Lesson]:
