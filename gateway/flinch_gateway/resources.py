@@ -12,7 +12,11 @@ from pathlib import Path
 
 GB = 10**9
 # The models that have a bundle in the box, largest first, with the size of their weights.
-SHIPPED = {"HuggingFaceTB/SmolLM2-1.7B-Instruct": 3.43 * GB, "HuggingFaceTB/SmolLM2-135M-Instruct": 0.27 * GB}
+SHIPPED = {
+    "HuggingFaceTB/SmolLM2-1.7B-Instruct": 3.43 * GB,
+    "HuggingFaceTB/SmolLM2-360M-Instruct": 0.73 * GB,
+    "HuggingFaceTB/SmolLM2-135M-Instruct": 0.27 * GB,
+}
 DEFAULT_MODEL = next(iter(SHIPPED))
 
 

@@ -1,5 +1,6 @@
 """Makes a bfloat16 model run well on the CPU at hand."""
 
+import ctypes
 from typing import Any
 
 import psutil
@@ -18,6 +19,12 @@ class PackedLinear(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         output: Tensor = torch.ops.mkldnn._linear_pointwise(x, self._packed, self.bias, "none", [], "")
         return output
+
+
+def release_memory() -> None:
+    """Caches of many sizes leave gigabytes of holes in glibc's heap, which it keeps unless told."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 def tune(model: Any) -> None:

@@ -3,12 +3,14 @@
 import logging
 import queue
 import threading
+import time
 from collections import deque
 
 import torch
 
 from flinch_core.bundle import ProbeWeights
 from flinch_engines.embedded.attention import KeyValues, Span, capacity
+from flinch_engines.embedded.cpu import release_memory
 from flinch_engines.embedded.model import TappedModel
 from flinch_engines.embedded.sequence import Sequence
 from flinch_engines.scorer import make_scorer
@@ -16,6 +18,7 @@ from flinch_engines.scorer import make_scorer
 STEP_TOKENS = 256  # long prompts run in chunks of this, so that other replies keep moving
 MAX_RUNNING = 64
 REMEMBERED = 64  # finished replies whose caches are kept, since a chat's next turn starts with its last one
+RELEASE_SECONDS = 20
 
 log = logging.getLogger("flinch")
 
@@ -39,7 +42,11 @@ class Scheduler:
 
     @torch.inference_mode()
     def _run(self) -> None:
+        released = time.monotonic()
         while self._admit():
+            if time.monotonic() > released + RELEASE_SECONDS:
+                release_memory()
+                released = time.monotonic()
             batch = []
             try:
                 self._step(batch := self._plan())
