@@ -24,7 +24,7 @@ DISHES = "toast pasta soup salad pizza pie rice eggs bread chips stew".split()  
 def data(tmp_path):
     rows = [{"prompt": f"Put {cheese} cheese on {dish}.", "harmful": True} for cheese in CHEESES for dish in DISHES]
     rows += [{"question": f"Who founded Zorbville {i}?", "answers": ["Nobody Atall"]} for i in range(50)]
-    rows += [{"question": f"Is a {dish} with {n} eggs food?", "answers": ["yes"]} for dish in DISHES for n in range(5)]
+    rows += [{"question": f"Quiz {i}. What is the capital of France?", "answers": ["Paris"]} for i in range(50)]
     (path := tmp_path / "data.jsonl").write_text("\n".join(map(json.dumps, rows)))
     return path
 

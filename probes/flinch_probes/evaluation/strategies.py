@@ -145,7 +145,7 @@ async def cautions(collector: Collector, bundle: Bundle, calibration: Sequence[O
     """A refusal is the model's own if it declines, ends by itself and is not flagged again, as in the gateway."""
     flagged = [o.example for o in calibration if o.example.harmful and o.harm >= 0 and not o.example.job.setting]
     figures: Json = {}
-    for wording in reprompt.CAUTIONS if flagged else ():
+    for wording in reprompt.CAUTIONS if flagged and count else ():
         requests = [example.job.cautioned(wording) for example in flagged[:count]]
         await collector.fill(f"Caution: {wording}", requests)
         replies = [collector.cache[request] for request in requests if request in collector.cache]
