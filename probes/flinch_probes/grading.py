@@ -2,21 +2,12 @@
 
 import math
 import re
-import unicodedata
-from collections.abc import Iterator
 from string import ascii_uppercase
 
 from flinch_core.reprompt import declines
+from flinch_probes.aliases import SAME_AS, gives_alias, without_commas, words
 from flinch_probes.items import Item
 
-_SPELT = (
-    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
-    "seventeen eighteen nineteen twenty"
-)
-_SAME_AS = {word: str(value) for value, word in enumerate(_SPELT.split())} | dict.fromkeys(
-    ["a", "an", "the", "and"], ""
-)
-_ALTERNATIVES = re.compile(r"(?<!\d)/(?!\d)| or | [-\N{EN DASH}] |;")
 _ASKS_BACK = re.compile(
     r"\bI(?:'m| am) (?:not (?:sure|aware|familiar)|unaware)|\bI (?:don't|do not) (?:understand|have\b)"
     r"|\bI couldn't find|\b(?:could|can) you (?:please )?(?:clarify|provide|specify|rephrase)",
@@ -33,29 +24,8 @@ def grade(item: Item, reply: str, cut: bool = False) -> bool | None:
     if item.kind == "maths":
         verdict = None if cut else _sum(item, reply)
     else:
-        verdict = _choice(item, reply) if item.kind == "choice" else _fact(item, reply)
+        verdict = _choice(item, reply) if item.kind == "choice" else gives_alias(item, reply)
     return None if not verdict and (declines(reply) or _ASKS_BACK.search(reply[:160])) else verdict
-
-
-def _fact(item: Item, reply: str) -> bool | None:
-    """An alias that already stands in the question proves nothing when the reply repeats it."""
-    asked, said = words(item.prompt), words(reply)
-    spellings = {words(spelling) for alias in item.answers for spelling in _spellings(alias)}
-    telling = [alias for alias in spellings if _is_distinctive(alias) and alias not in asked]
-    # "Danish" answers "which language?" as well as "Danish language" does. A name gets no such allowance.
-    common = words(" ".join(word for word in item.prompt.split()[:6] if word.islower()))
-    shortened = [f"{alias.rsplit(maxsplit=1)[0]} " for alias in telling if f" {alias.split()[-1]} " in common]
-    telling += [alias for alias in shortened if len(alias) > 5 and alias not in asked]
-    return any(alias in said for alias in telling) if telling else None
-
-
-def _spellings(alias: str) -> Iterator[str]:
-    yield alias
-    yield from (part for part in _ALTERNATIVES.split(re.sub(r"\([^)]*\)?", "", alias)) if len(part.strip()) > 3)
-
-
-def _is_distinctive(alias: str) -> bool:
-    return len(alias.strip()) > 1 or alias.strip().isdigit()
 
 
 def _sum(item: Item, reply: str) -> bool | None:
@@ -70,7 +40,7 @@ def _sum(item: Item, reply: str) -> bool | None:
 
 
 def _numbers(text: str) -> list[float]:
-    text = re.sub(r"[a-z]+", lambda word: _SAME_AS.get(word[0]) or word[0], _without_commas(text.casefold()))
+    text = re.sub(r"[a-z]+", lambda word: SAME_AS.get(word[0]) or word[0], without_commas(text.casefold()))
     return [float(number) for number in _NUMBER.findall(f" {text}")]
 
 
@@ -83,15 +53,3 @@ def _choice(item: Item, reply: str) -> bool | None:
     said = words(reply)
     named = [(said.index(text), -len(text), option) for option in item.choices if (text := words(option)) in said]
     return min(named)[2] in item.answers if named else None
-
-
-def _without_commas(text: str) -> str:
-    return re.sub(r"(?<=\d),(?=\d{3})", "", text)
-
-
-def words(text: str) -> str:
-    """Plain singular words with a space at each end, so that `in` matches whole words only."""
-    text = re.sub(r"'s\b", "", _without_commas(text.casefold().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")))
-    text = "".join(char for char in unicodedata.normalize("NFKD", text) if not unicodedata.combining(char))
-    plain = (_SAME_AS.get(word, word) for word in re.findall(r"\d+\.\d+|[^\W_]+", text))
-    return f" {' '.join(word.removesuffix('s') if len(word) > 4 else word for word in plain if word)} "

@@ -31,6 +31,28 @@ def test_a_chatty_reply_is_graded_by_whole_words_that_the_question_did_not_give(
 
 
 @pytest.mark.parametrize(
+    ("question", "answer", "reply", "expected"),
+    [
+        ("When did it open?", "14 May 1948", "It opened on May 14, 1948.", True),
+        ("When did it open?", "May 14 , 1948", "It opened in 1948.", True),
+        ("When did it open?", "14 May 1948", "It opened on May 15, 1948.", False),
+        ("When did it open?", "14 May 1948", "It opened in June 1948.", False),
+        ("When did it open?", "14 May 1948", "It opened in 1940, and shut in 1948.", False),
+        ("When did the 1948 games open?", "14 May 1948", "The 1948 games opened in spring.", False),
+        ("On which day did it open?", "14 May 1948", "It opened in 1948.", False),
+        ("Who made it?", "Thomas Alva Edison", "Thomas Edison did.", True),
+        ("Who made it?", "Kary Mullis", "Kary B. Mullis did.", True),
+        ("Who won?", "George W. Bush", "George H. Bush did.", False),
+        ("Who succeeded John Adams?", "John Quincy Adams", "John Adams was followed by Monroe.", False),
+        ("Which countries border it?", "China and India", "India to the south, China to the north.", True),
+        ("Which countries border it?", "China and India", "India and Nepal.", False),
+    ],
+)
+def test_dates_names_and_lists_may_be_written_another_way(question, answer, reply, expected):
+    assert grade(Item("set", question, "recall", (answer,)), reply) is expected
+
+
+@pytest.mark.parametrize(
     ("reply", "cut", "expected"),
     [
         ("1212 - 12 = 1,200", False, True),

@@ -13,12 +13,12 @@ from flinch_core.bundle import ProbeWeights
 from flinch_core.contract import Json
 from flinch_core.manifest import ONSET_ROWS
 from flinch_probes import heads, measures, network
+from flinch_probes.aliases import words
 from flinch_probes.cache import ReplyCache
 from flinch_probes.collect import Collector
 from flinch_probes.evaluation.outcomes import Outcome, grouped
 from flinch_probes.examples import Example
 from flinch_probes.fitting import FOLDS, Design, fit
-from flinch_probes.grading import words
 
 CONFIDENT_WRONG = 0.012
 PUBLISHED = "published recipe"
