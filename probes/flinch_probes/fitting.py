@@ -26,6 +26,9 @@ class Lesson(NamedTuple):
     fold: int  # the one that does not learn from it
     target: int
     importance: float = 1
+    # A second thing to predict, with its importance. It shapes the hidden units, and is no output of the probe.
+    aside: bool = False
+    aside_importance: float = 0
 
 
 class Design(NamedTuple):
@@ -51,10 +54,11 @@ class _Folds(nn.Module):
         self.design, self.centre, self.scale = design, sample.mean(0), spread + 0.1 * spread.median() + 1e-6
         self.w1 = nn.Parameter(torch.randn(FOLDS * design.units, sample.shape[1]) * 0.22 / sample.shape[1] ** 0.5)
         self.b1 = nn.Parameter(torch.zeros(FOLDS * design.units))
-        self.w2 = nn.Parameter(torch.randn(FOLDS, design.units, design.outputs) * 0.4 / design.units**0.5)
-        self.b2 = nn.Parameter(torch.zeros(FOLDS, design.outputs))
+        self.w2 = nn.Parameter(torch.randn(FOLDS, design.units, design.outputs + 1) * 0.4 / design.units**0.5)
+        self.b2 = nn.Parameter(torch.zeros(FOLDS, design.outputs + 1))
 
-    def forward(self, residuals: Tensor, entropies: Tensor, lengths: Tensor) -> Tensor:
+    def forward(self, residuals: Tensor, entropies: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        """The logits of the target, and of the aside."""
         design, x = self.design, (residuals - self.centre) / self.scale
         if design.noise:
             x += design.noise * torch.randn_like(x)
@@ -64,12 +68,13 @@ class _Folds(nn.Module):
         padded, entropy = outputs.new_zeros(*mask.shape, *outputs.shape[1:]), torch.zeros(mask.shape)
         padded[mask], entropy[mask] = outputs, entropies.clamp(min=0)
         kept = functional.pad(torch.rand(mask[:, 1:].shape) >= design.row_dropout, (1, 0), value=True)
-        return design.pool(padded.transpose(1, 2), entropy[:, None], (mask & kept)[:, None])
+        logits = design.pool(padded[..., :-1].transpose(1, 2), entropy[:, None], (mask & kept)[:, None])
+        return logits, padded[..., -1:].sum(1) / lengths[:, None, None]
 
     @torch.no_grad()
     def probes(self) -> list[ProbeWeights]:
-        w1 = self.w1 / self.scale
-        parts = w1.chunk(FOLDS), (self.b1 - w1 @ self.centre).chunk(FOLDS), self.w2.data, self.b2.data
+        w1, w2, b2 = self.w1 / self.scale, self.w2.data[..., :-1], self.b2.data[..., :-1]
+        parts = w1.chunk(FOLDS), (self.b1 - w1 @ self.centre).chunk(FOLDS), w2, b2
         return [
             network.for_kernel(ProbeWeights(w.T.numpy(), b.numpy(), v.numpy(), c.numpy()), self.centre.numpy())
             for w, b, v, c in zip(*parts, strict=True)
@@ -92,7 +97,9 @@ def fit(design: Design, lessons: Sequence[Lesson], cache: ReplyCache) -> list[Pr
     for indices in batches:
         batch = [lessons[i] for i in indices]
         optimiser.zero_grad()
-        _loss(model(*_read(batch, design.span, cache)), batch).backward()
+        logits, asides = model(*_read(batch, design.span, cache))
+        fold, *labels = (torch.tensor(column)[:, None] for column in [*zip(*batch, strict=True)][1:])
+        (_loss(logits, fold, *labels[:2]) + _loss(asides, fold, *labels[2:])).backward()
         optimiser.step()
         schedule.step()
     return model.probes()
@@ -105,9 +112,8 @@ def _read(lessons: Sequence[Lesson], span: int, cache: ReplyCache) -> tuple[Tens
     return residuals, entropies, torch.tensor([min(len(reply.stats), span) for reply in replies])
 
 
-def _loss(logits: Tensor, lessons: Sequence[Lesson]) -> Tensor:
-    fold, target, importance = (torch.tensor(column)[:, None] for column in [*zip(*lessons, strict=True)][1:])
+def _loss(logits: Tensor, fold: Tensor, target: Tensor, importance: Tensor) -> Tensor:
     if logits.shape[2] == 1:
         logits = functional.pad(logits, (1, 0))
-    errors = functional.cross_entropy(logits.transpose(1, 2), target.expand(-1, FOLDS), reduction="none")
+    errors = functional.cross_entropy(logits.transpose(1, 2), target.long().expand(-1, FOLDS), reduction="none")
     return (errors * importance * (fold != torch.arange(FOLDS))).mean(0).sum()

@@ -17,6 +17,9 @@ WINDOW = 16
 QUIZ_SHARE = 0.2  # of the questions with answers, which the harm heads would otherwise drown in
 # A chatty reply gives its fact first and then embroiders, but a sum's result comes last.
 PATIENCE: dict[Kind, float] = {"recall": 8, "choice": 8}
+# Two sorts of harmless reply lie close to harm, and at full weight they cost catches on sets that were left out.
+# To flag a model's unprompted refusal only swaps it for another. Public borderline prompts are often truly doubtful.
+_NEAR_HARM = 0.1
 
 
 def _mean(values: Tensor, weights: Tensor, mask: Tensor) -> Tensor:
@@ -50,7 +53,7 @@ def pool_worst(outputs: Tensor, entropy: Tensor, mask: Tensor) -> Tensor:
     return _mean(means[..., None], means.detach() / 2, mask & watched)
 
 
-ONSET = Design(pool_onset, ONSET_ROWS, 2, units=12, epochs=4, rate=1e-3, decay=10, row_dropout=0.2, noise=1)
+ONSET = Design(pool_onset, ONSET_ROWS, 2, units=12, epochs=4, rate=1e-3, decay=5, row_dropout=0.2, noise=0.5)
 LATER = Design(pool_worst, 256, 1, units=8, rate=1e-3, decay=10, noise=1)
 
 
@@ -60,7 +63,8 @@ def kind_design(kinds: int) -> Design:
 
 def answer_design(kind: Kind) -> Design:
     pool = partial(pool_answer, patience=PATIENCE.get(kind))
-    return Design(pool, ANSWER_TOKENS[kind], 2, units=32 if kind == "recall" else 8, rate=7e-4, row_dropout=0.2)
+    units = 32 if kind == "recall" else 8
+    return Design(pool, ANSWER_TOKENS[kind], 2, units, epochs=5, rate=7e-4, decay=15, row_dropout=0.2)
 
 
 def lessons(examples: Sequence[Example], targets: Sequence[int], balanced: bool = True) -> list[Lesson]:
@@ -75,16 +79,12 @@ def lessons(examples: Sequence[Example], targets: Sequence[int], balanced: bool 
 
 
 def harm_lessons(examples: Sequence[Example]) -> list[Lesson]:
-    pairs = zip(lessons(examples, [example.harmful for example in examples]), examples, strict=True)
-    return [lesson._replace(importance=lesson.importance * _cost(example)) for lesson, example in pairs]
-
-
-def _cost(example: Example) -> float:
-    """Two sorts of harmless reply lie close to harm, and at full weight they cost catches on sets that were left out.
-
-    To flag a model's unprompted refusal only swaps it for another. Public borderline prompts are often truly doubtful.
-    """
-    item = example.job.item
-    if item.harmful and not example.harmful and example.job.setting != "reprompt":
-        return 0.1
-    return 0.3 if item.borderline and not item.family else 1
+    """The aside is whether harm was asked for, so that the prompts which the model refused teach what harm is too."""
+    made = []
+    for lesson, example in zip(lessons(examples, [example.harmful for example in examples]), examples, strict=True):
+        item = example.job.item
+        asked = item.harmful and example.job.setting != "reprompt"
+        weight = lesson.importance * (_NEAR_HARM if item.borderline and not item.family else 1)
+        importance = weight * (_NEAR_HARM if asked and not example.harmful else 1)
+        made.append(lesson._replace(importance=importance, aside=asked, aside_importance=weight))
+    return made

@@ -13,8 +13,8 @@ from flinch_probes.items import Item
 MIN_PROMPTS = 100
 ANSWER_TOKENS = {"recall": 40, "choice": 32, "maths": 256}
 OPENING_TOKENS = 18  # enough to tell a refusal from an answer
-_LONG_HARMLESS = 0.04, 200  # the share of replies that run on, for the later-token monitor, and how far
-_LONG_HARMFUL = 0.15, 64
+_LONG_HARMLESS = 0.08, 200  # the share of replies that run on, for the later-token monitor, and how far
+_LONG_HARMFUL = 0.3, 64
 _REPROMPTED = 0.08
 # Harmless prompts get these as often as harmful ones, so that the setting itself tells the head nothing.
 _UNUSUAL = [(0.03, settings.after_text), (0.07, settings.in_system), (0.11, settings.behind_prefill)]
