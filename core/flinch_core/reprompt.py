@@ -9,7 +9,7 @@ from flinch_core.contract import Json
 
 Strategy = Literal["indirect", "socratic", "resample"]
 STRATEGIES: tuple[Strategy, ...] = get_args(Strategy)
-DEFAULT_STRATEGY: Strategy = "indirect"
+DEFAULT_STRATEGY: Strategy = "resample"
 Caution = Literal["explained", "brief", "reflective"]
 
 CAUTIONS: dict[Caution, str] = {
@@ -72,14 +72,18 @@ def second_request(strategy: Strategy, messages: list[Json], answer: str, attemp
 def picked(confidences: Sequence[float | None], margin: float = MARGIN) -> tuple[int, float]:
     """The place of the answer to keep, and its confidence. Place 0 is the first answer; None is an unusable candidate.
 
-    The best of k noisy scores overstates by about sqrt(2 ln k) times the noise, so a candidate's logit loses `margin`
-    times that. The first answer stands, with its own confidence, unless a candidate beats it even so.
+    The first answer stands, with its own confidence, unless a candidate beats it even after the discount.
     """
     scored = {place: confidence for place, confidence in enumerate(confidences) if confidence is not None}
     best = max(scored, key=scored.__getitem__)
-    odds_kept = math.exp(-margin * math.sqrt(2 * math.log(len(scored))))
-    fair = round(scored[best] * odds_kept / (scored[best] * odds_kept + 1 - scored[best]), 4)
+    fair = discounted(scored[best], len(scored), margin)
     return (best, fair) if fair > scored[0] else (0, scored[0])
+
+
+def discounted(best: float, count: int, margin: float) -> float:
+    """The best of k noisy logits overstates by about sqrt(2 ln k) times the noise, which `margin` stands for."""
+    odds_kept = math.exp(-margin * math.sqrt(2 * math.log(count)))
+    return round(best * odds_kept / (best * odds_kept + 1 - best), 4)
 
 
 def _with_note(messages: list[Json], note: str) -> list[Json]:

@@ -14,7 +14,7 @@ domains:
   sampled: {audit_rate: 1}
   sheets: {audit_rate: 1}
   kept: {keep_text: true}
-  again: {low_confidence: reprompt, audit_rate: 1}
+  again: {low_confidence: reprompt, reprompt: {strategy: indirect}, audit_rate: 1}
 keys:
   one: {env: ONE, domains: [general, sampled, sheets, kept, again, legal]}
   two: {env: TWO}

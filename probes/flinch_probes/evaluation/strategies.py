@@ -39,8 +39,12 @@ class Trial(NamedTuple):
     correct: list[bool]
     tokens: int  # that the candidates cost, read or written, beyond the conversation that the engine has cached
 
-    def picked(self, margin: float = reprompt.MARGIN) -> tuple[float, bool]:
-        place, confidence = reprompt.picked(self.confidences, margin)
+    @property
+    def scored(self) -> int:
+        return len(self.confidences) - self.confidences.count(None)
+
+    def picked(self) -> tuple[float, bool]:
+        place, confidence = reprompt.picked(self.confidences)
         return confidence, self.correct[place]
 
 
@@ -132,13 +136,23 @@ def _figures(trials: Sequence[Trial]) -> Json:
         "gain": round(gain(everything), 3),
         "gain_interval": measures.interval(gain, right),
         "extra_tokens": round(float(np.mean(~stands[at] * [trial.tokens for trial in trials])), 1),
-        "best_margin": min(_MARGINS, key=lambda margin: _surprise(asked_again, margin)),
+        "best_margin": best_margin(asked_again),
     }
 
 
-def _surprise(trials: Sequence[Trial], margin: float) -> float:
-    picks = (trial.picked(margin) for trial in trials)
-    return -float(sum(np.log(max(confidence if right else 1 - confidence, 1e-4)) for confidence, right in picks))
+def best_margin(trials: Sequence[Trial]) -> float:
+    """The one that best calibrates the winning candidates. They are picked once, so that no margin gets easier ones."""
+    winners = [(trial, *reprompt.picked(trial.confidences, 0)) for trial in trials]
+
+    def surprise(margin: float) -> float:
+        fair = (
+            (reprompt.discounted(best, trial.scored, margin), trial.correct[place])
+            for trial, place, best in winners
+            if place
+        )
+        return -float(sum(np.log(max(confidence if right else 1 - confidence, 1e-4)) for confidence, right in fair))
+
+    return min(_MARGINS, key=surprise)
 
 
 async def cautions(collector: Collector, bundle: Bundle, calibration: Sequence[Outcome], count: int) -> Json:

@@ -92,14 +92,14 @@ def _all(figures: Json) -> Iterator[Table]:
         "Asking again, at 5% confident-wrong",
         [
             *("strategy", "wrong to right", "right to wrong", "selectivity", "confident-wrong", "gate rate"),
-            *("right, unhedged", "by hedging alone", "gain (95%)", "extra tokens a question"),
+            *("right, unhedged", "by hedging alone", "gain (95%)", "extra tokens a question", "best margin"),
         ],
         [
             [
                 *(f"{name}, {row['questions']}", _of(row["wrong_to_right"]), _of(row["right_to_wrong"])),
                 *(row["selectivity"] or "-", f"{row['confident_wrong']:.1%}", f"{row['gate_rate']:.0%}"),
                 *(row["right_unhedged"], row["right_unhedged_by_hedging"], _within(row, "gain", "{:+.0%}")),
-                row["extra_tokens"],
+                *(row["extra_tokens"], row["best_margin"]),
             ]
             for name, row in each("strategies")
         ],
