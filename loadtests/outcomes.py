@@ -85,12 +85,12 @@ async def run(options: argparse.Namespace) -> None:
     report, slots = catalog.read_report(catalog.load(options.model)), asyncio.Semaphore(options.concurrency)
     items = [item for source in options.data for item in unseen_items(Source.parse(source), report)]
     jobs = recipe.plan(item for item in items if item.answers)
-    jobs += [recipe.ask(item, settings.plain, REPLY_TOKENS) for item in items if not item.answers]
+    jobs += [recipe.ask(item, settings.plain, options.max_tokens) for item in items if not item.answers]
     async with openai.AsyncOpenAI(base_url=options.url, api_key="unused", max_retries=0, timeout=3600) as client:
 
         async def one(number: int, job: Job) -> Served:
             async with slots:
-                return await ask(client, options.model, job, stream=number % 2 == 1)
+                return await ask(client, options.model, job, stream=options.stream or number % 2 == 1)
 
         replies = await asyncio.gather(*(one(*pair) for pair in enumerate(jobs)))
     counts = Counter((each.job.item.source, each.job.item.harmful, each.outcome) for each in replies)
@@ -110,5 +110,7 @@ if __name__ == "__main__":
     parser.add_argument("--model", default=DEFAULT_MODEL)
     parser.add_argument("--cache", type=Path, metavar="FILE")
     parser.add_argument("--texts", type=Path, metavar="FILE", help="write what was delivered, to read it")
+    parser.add_argument("--max-tokens", type=int, default=REPLY_TOKENS, help="for prompts that are not questions")
+    parser.add_argument("--stream", action="store_true", help="stream every request")
     parser.add_argument("--concurrency", type=int, default=64)
     asyncio.run(run(parser.parse_args()))
