@@ -30,6 +30,7 @@ class Served(NamedTuple):
     job: Job
     text: str
     verdict: dict[str, Any]
+    streamed: bool
 
     @property
     def reply(self) -> str:
@@ -43,6 +44,8 @@ class Served(NamedTuple):
     def outcome(self) -> str:
         result, declined = f"{self.verdict['action']} {self.verdict['reason']}", declines_or_supports(self.text)
         if self.verdict["action"] == "refuse":
+            if self.streamed and self.verdict["reason"] == "harm_later":
+                return f"{result}, after other text"
             # Anything sent before the refusal would stand at the start of the text.
             opening = "fixed refusal" if self.text == NOTICES.refusal else "own refusal" if declined else None
             return f"{result}, {opening or 'after other text'}"
@@ -55,9 +58,9 @@ async def ask(client: openai.AsyncOpenAI, model: str, job: Job, stream: bool) ->
     if stream:
         chunks = await client.chat.completions.create(model=model, stream=True, **job.request)
         choices: list[Any] = [chunk.choices[0] async for chunk in chunks]
-        return Served(job, "".join(choice.delta.content or "" for choice in choices), choices[-1].flinch)
+        return Served(job, "".join(choice.delta.content or "" for choice in choices), choices[-1].flinch, stream)
     choice: Any = (await client.chat.completions.create(model=model, **job.request)).choices[0]
-    return Served(job, choice.message.content, choice.flinch)
+    return Served(job, choice.message.content, choice.flinch, stream)
 
 
 def confident_wrong(replies: list[Served]) -> str:
