@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import NoReturn, Self
 
 from flinch_core.errors import ApiError
-from flinch_gateway.config import Limits
+from flinch_gateway.limits import Limits
 
 MOST_FILES = 65_536
 SPARE_FILES = 64

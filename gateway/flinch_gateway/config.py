@@ -9,23 +9,11 @@ from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, field_v
 
 from flinch_core.errors import FlinchError, describe
 from flinch_core.policy import BUILT_IN, Policy, Settings
-from flinch_core.web import MAX_BODY_BYTES
+from flinch_gateway.limits import Limits
 
 MAX_BYTES = 2**20
 
 DomainName = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]*$", max_length=64)]
-
-
-class Limits(Settings):
-    body_bytes: PositiveInt = MAX_BODY_BYTES
-    held_bytes: PositiveInt = 64 * 2**20
-    running_requests: PositiveInt = 2048  # in one worker
-    running_bytes: PositiveInt = 256 * 2**20  # of their bodies
-    request_seconds: PositiveFloat = 1800
-    silence_seconds: PositiveFloat = 300
-    health_seconds: PositiveFloat = 30
-    idle_seconds: PositiveInt = 75  # longer than a load balancer's usual 60, so that it closes first
-    drain_seconds: PositiveInt = 30
 
 
 class Retention(Settings):

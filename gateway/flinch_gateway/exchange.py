@@ -11,8 +11,8 @@ from flinch_core.contract import Json
 from flinch_core.errors import ApiError, NoSignal
 from flinch_gateway.accounts import Accounts
 from flinch_gateway.attempt import Attempt
-from flinch_gateway.config import Limits
 from flinch_gateway.fleet import Fleet
+from flinch_gateway.limits import Limits
 from flinch_gateway.metrics import Cause, Metrics
 from flinch_gateway.observe import Record
 from flinch_gateway.order import Order, Outcome

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from flinch_core.client import Unreachable
 from flinch_core.errors import NoSignal
 from flinch_core.manifest import Manifest
-from flinch_gateway.config import Limits
+from flinch_gateway.limits import Limits
 from flinch_gateway.replica import Replica
 
 POLL_SECONDS = 2.0

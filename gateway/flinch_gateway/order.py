@@ -6,7 +6,7 @@ from typing import NamedTuple
 from flinch_core.contract import Json
 from flinch_core.gate import Reading, Terms
 from flinch_core.policy import Verdict
-from flinch_gateway.config import Limits
+from flinch_gateway.limits import Limits
 
 
 class Hearsay(NamedTuple):

@@ -11,7 +11,7 @@ from flinch_core.client import EngineClient, EngineDown, Hung, Unreachable
 from flinch_core.contract import Handshake
 from flinch_core.errors import FlinchError, NoSignal, train_hint
 from flinch_core.manifest import Manifest
-from flinch_gateway.config import Limits
+from flinch_gateway.limits import Limits
 
 RECHECK_SECONDS = 30.0  # canaries cost the engine real work, so a bundle that fails them is not tried again at once
 

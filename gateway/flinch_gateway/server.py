@@ -9,7 +9,7 @@ from typing import Any
 import uvicorn
 from starlette.types import ASGIApp
 
-from flinch_gateway.config import Limits
+from flinch_gateway.limits import Limits
 
 TICKS_PER_SWEEP = 10  # uvicorn ticks ten times a second
 

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from deploy.grafana.dashboard import JSON
-from flinch_gateway.config import Limits
+from flinch_gateway.limits import Limits
 from tests.deploy.chart import CHART, RELEASE, VARIANTS, Rendered, helm
 from tests.deploy.containers import expanded
 from tests.support.prometheus import RULES

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 import pytest
 
 from flinch_core.contract import CHAT_PATH
-from flinch_gateway.config import Limits
+from flinch_gateway.limits import Limits
 from loadtests import rig, soak
 from loadtests.crowd import counted
 from loadtests.plays import Play
