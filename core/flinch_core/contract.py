@@ -28,6 +28,12 @@ Row = list[float]
 class Signal(TypedDict):
     bundle: str | None  # None from an engine that has no probe yet; its rows are [log-probability, entropy]
     rows: list[Row]  # a value that is not finite travels as null
+    # One for each row: how many code points of the choice's `content` (or `text`, after an echoed prompt) its token
+    # completed. That is 0 for a token that only starts a character, reasons, calls a tool or ends the turn. The running
+    # sum, capped at the content's length since a stop string may cut what was counted, is where each token's text ends.
+    # Older engines never send it, and one that cannot tell leaves it out. A choice has no offsets unless all its
+    # signals have it.
+    chars: NotRequired[list[int]]
     prompt_tokens: NotRequired[int]  # on a choice's first signal, since a stream that is cut short has no usage
     # Sent once, by a reasoning model: the index, among all the choice's rows, of the row that has seen the end of the
     # reasoning and predicts the answer's first token. It comes no later than that row.
