@@ -1,7 +1,5 @@
 """What all requests share."""
 
-import argparse
-
 from flinch_gateway.allowances import Allowances
 from flinch_gateway.capacity import Capacity
 from flinch_gateway.dials import Dials
@@ -10,12 +8,13 @@ from flinch_gateway.gauges import Gauges
 from flinch_gateway.history import NoticeRemover
 from flinch_gateway.ledger import Ledger
 from flinch_gateway.metrics import Metrics
+from flinch_gateway.options import ServeOptions
 from flinch_gateway.rules import Rules
 from flinch_gateway.store.database import Database
 
 
 class Gateway:
-    def __init__(self, rules: Rules, database: Database, options: argparse.Namespace) -> None:
+    def __init__(self, rules: Rules, database: Database, options: ServeOptions) -> None:
         self.rules, self.metrics, self.dials = rules, Metrics(options.shared_folder), Dials()
         self.no_auth: bool = options.no_auth
         self.admin_token: str = options.admin_token

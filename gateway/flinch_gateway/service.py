@@ -1,6 +1,5 @@
 """The running gateway: its HTTP server, and the engines and config that it keeps watch over."""
 
-import argparse
 import asyncio
 import logging
 import os
@@ -20,6 +19,7 @@ from flinch_gateway import rules
 from flinch_gateway.app import Routes
 from flinch_gateway.gateway import Gateway
 from flinch_gateway.observe import Observed, Tracer
+from flinch_gateway.options import ServeOptions
 from flinch_gateway.replica import EmbeddingReplica, Replica
 from flinch_gateway.server import Server
 from flinch_gateway.supervisor import LocalEngine
@@ -36,7 +36,7 @@ class Service:
     def __init__(
         self,
         gateway: Gateway,
-        options: argparse.Namespace,
+        options: ServeOptions,
         listener: socket.socket,
         engine: LocalEngine | None,
         tracer: Tracer | None,
@@ -82,7 +82,7 @@ class Service:
         if self._tracer:
             self._tracer.close()
         # Here, as uvicorn ends the process by raising its signal again. Workers do it for a first that was killed.
-        if self._options.shared_folder and not (self._is_worker and os.getppid() == self._options.first):
+        if self._options.shared_folder and not (self._is_worker and os.getppid() == self._options.first_pid):
             shutil.rmtree(self._options.shared_folder, ignore_errors=True)
 
     async def _until_checked(self) -> None:
@@ -98,19 +98,19 @@ class Service:
         async with AsyncExitStack() as stack:
             if options.config:
                 stack.callback(asyncio.create_task(rules.follow(options.config, gateway.rules, gateway.apply)).cancel)
-            for number, url in enumerate(options.engine_url, 1):
+            for number, url in enumerate(options.engine_urls, 1):
                 is_own = options.shared_folder and url.startswith(f"unix:{options.shared_folder}")
                 name, model = ("The engine", None) if is_own else (f"Engine {number}", options.model)
                 replica = Replica(name, _client(url), model)
                 await stack.enter_async_context(gateway.fleet.including(replica))
-            for number, url in enumerate(options.embedding_url, 1):
+            for number, url in enumerate(options.embedding_urls, 1):
                 replica = EmbeddingReplica(f"Embedding engine {number}", _client(url))
                 await stack.enter_async_context(gateway.fleet.including(replica))
             if self._engine:
                 await self._supervise(self._engine)
             if self._is_worker:
                 await asyncio.Future()
-            self._workers.start(options.engine_url)
+            self._workers.start(options.engine_urls)
             while not gateway.fleet.ready:
                 await asyncio.sleep(0.1)
             self._announce()
@@ -153,7 +153,7 @@ class Service:
             link = Path(self._options.shared_folder, "engine.sock")
             link.unlink(missing_ok=True)
             link.symlink_to(url.removeprefix("unix:"))
-            self._workers.start([f"unix:{link}"])
+            self._workers.start((f"unix:{link}",))
 
     def _announce(self) -> None:
         self._was_ready, url = True, self._url
@@ -161,9 +161,9 @@ class Service:
 
     def _introduce(self) -> None:
         log.info("The store is %s.", self._gateway.ledger.database.name)
-        if self._options.shows_token:
+        if self._options.token_is_generated:
             log.info("FLINCH_ADMIN_TOKEN is not set, so this run's admin token is %s", self._options.admin_token)
-        token = f"#token={self._options.admin_token}" if self._options.shows_token else ""
+        token = f"#token={self._options.admin_token}" if self._options.token_is_generated else ""
         log.info("Console: %s/console%s", self._url, token)
 
     @property

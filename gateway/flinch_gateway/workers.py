@@ -1,11 +1,12 @@
 """Further gateway processes on the first one's socket. Each ends when its standard input closes."""
 
-import argparse
 import asyncio
 import logging
-import os
 import pickle
 import sys
+from dataclasses import replace
+
+from flinch_gateway.options import ServeOptions
 
 RESTART_SECONDS = 1
 
@@ -13,17 +14,16 @@ log = logging.getLogger("flinch")
 
 
 class Workers:
-    def __init__(self, options: argparse.Namespace, listener: int) -> None:
+    def __init__(self, options: ServeOptions, listener: int) -> None:
         self._options, self._listener = options, listener
         self._stopping = asyncio.Event()
         self._tasks: list[asyncio.Task[None]] = []
 
-    def start(self, engine_urls: list[str]) -> None:
-        handed = {"engine_url": engine_urls, "listener": self._listener, "first": os.getpid()}
+    def start(self, engine_urls: tuple[str, ...]) -> None:
         if not self._tasks:
             for worker in range(1, self._options.workers):
-                options = argparse.Namespace(**vars(self._options) | handed | {"worker": worker})
-                self._tasks.append(asyncio.create_task(self._keep(pickle.dumps(options))))
+                options = replace(self._options, engine_urls=engine_urls, worker=worker)
+                self._tasks.append(asyncio.create_task(self._keep(pickle.dumps((options, self._listener)))))
 
     def stop(self) -> None:
         """They finish their running requests first."""

@@ -17,6 +17,7 @@ from flinch_gateway.access import MIN_KEY_LENGTH
 from flinch_gateway.call import is_loopback
 from flinch_gateway.gateway import Gateway
 from flinch_gateway.observe import Tracer, log_to_stderr
+from flinch_gateway.options import ServeOptions
 from flinch_gateway.resources import DEFAULT_MODEL
 from flinch_gateway.rules import Rules
 from flinch_gateway.service import Service
@@ -27,33 +28,45 @@ TOKEN_VARIABLE = "FLINCH_ADMIN_TOKEN"
 MAX_WORKERS = 64
 
 
-def run(options: argparse.Namespace) -> None:
-    log_to_stderr(options.log_format)
-    rules = Rules.load(options.config)
-    if rules.keyring.is_open and not (is_loopback(options.host) or options.no_auth):
+def run(arguments: argparse.Namespace) -> None:
+    log_to_stderr(arguments.log_format)
+    rules = Rules.load(arguments.config)
+    if rules.keyring.is_open and not (is_loopback(arguments.host) or arguments.no_auth):
         raise FlinchError(
-            f"Anyone who can reach {options.host} could use the model. Add `keys` to the config (see `flinch key`), "
+            f"Anyone who can reach {arguments.host} could use the model. Add `keys` to the config (see `flinch key`), "
             "or add --no-auth if the network, or a proxy in front, controls access."
         )
-    if options.engine_url and (options.probe or options.flags):
+    if arguments.engine_url and (arguments.probe or arguments.flags):
         raise FlinchError("--probe and engine flags belong to the engine. Give them to `flinch engine`.")
-    if not 1 <= options.workers <= MAX_WORKERS:
+    if not 1 <= arguments.workers <= MAX_WORKERS:
         raise FlinchError(f"--workers must be from 1 to {MAX_WORKERS}.")
-    token = _admin_token(options.host)
-    options.admin_token, options.shows_token = token or secrets.token_urlsafe(24), not token
-    options.has_keys, options.worker = not rules.keyring.is_open, 0
-    tracing, database = _tracing(options.otlp_endpoint), Database(os.environ.get(URL_VARIABLE))
+    token = _admin_token(arguments.host)
+    tracing, database = _tracing(arguments.otlp_endpoint), Database(os.environ.get(URL_VARIABLE))
     asyncio.run(database.open())
-    listener = _bind(options.host, options.port)  # before a long download, not after
-    engine = None if options.engine_url else _own_engine(options)
-    # Not under TMPDIR, as it holds a link to the engine's socket, whose path must be short.
-    options.shared_folder = tempfile.mkdtemp(prefix="flinch-", dir="/tmp") if options.workers > 1 else None
+    listener = _bind(arguments.host, arguments.port)  # before a long download, not after
+    engine = None if arguments.engine_url else _own_engine(arguments)
+    options = ServeOptions(
+        config=arguments.config,
+        model=arguments.model,
+        engine_urls=tuple(arguments.engine_url),
+        embedding_urls=tuple(arguments.embedding_url),
+        no_auth=arguments.no_auth,
+        admin_token=token or secrets.token_urlsafe(24),
+        token_is_generated=not token,
+        log_format=arguments.log_format,
+        otlp_endpoint=arguments.otlp_endpoint,
+        workers=arguments.workers,
+        # Not under TMPDIR, as it holds a link to the engine's socket, whose path must be short.
+        shared_folder=tempfile.mkdtemp(prefix="flinch-", dir="/tmp") if arguments.workers > 1 else None,
+        first_pid=os.getpid(),
+        has_keys=not rules.keyring.is_open,
+    )
     uvloop.run(Service(Gateway(rules, database, options), options, listener, engine, tracing).run())
 
 
 def _run_worker() -> None:
     """One of the further processes of --workers. Its options come from the first, down a pipe."""
-    options = pickle.load(sys.stdin.buffer)
+    options, descriptor = pickle.load(sys.stdin.buffer)
     logging.basicConfig()
     logging.getLogger("flinch").setLevel(logging.INFO)
     log_to_stderr(options.log_format)
@@ -61,7 +74,7 @@ def _run_worker() -> None:
     if options.has_keys and rules.keyring.is_open:
         raise FlinchError(f"{options.config} has no keys left, which would let anyone in.")
     gateway = Gateway(rules, Database(os.environ.get(URL_VARIABLE)), options)
-    listener = socket.socket(fileno=options.listener)
+    listener = socket.socket(fileno=descriptor)
     uvloop.run(Service(gateway, options, listener, None, _tracing(options.otlp_endpoint)).run_as_worker())
 
 
@@ -74,11 +87,11 @@ def _admin_token(host: str) -> str:
     return token
 
 
-def _own_engine(options: argparse.Namespace) -> LocalEngine:
+def _own_engine(arguments: argparse.Namespace) -> LocalEngine:
     from flinch_gateway import launch  # a gateway in front of other engines needs no hub client
 
-    options.model = options.model or DEFAULT_MODEL
-    return launch.for_serving(options).prepare()
+    arguments.model = arguments.model or DEFAULT_MODEL
+    return launch.for_serving(arguments).prepare()
 
 
 def _tracing(endpoint: str | None) -> Tracer | None:
