@@ -172,5 +172,15 @@ class Service:
         return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
+def make_tracer(endpoint: str | None) -> Tracer | None:
+    if not endpoint:
+        return None
+    try:
+        from flinch_gateway.tracing import Tracing
+    except ImportError:
+        raise FlinchError("--otlp-endpoint needs Flinch's `otel` extra.") from None
+    return Tracing(endpoint)
+
+
 def _client(url: str) -> EngineClient:
     return EngineClient(url, os.environ.get("FLINCH_ENGINE_KEY"))

@@ -37,7 +37,7 @@ class Workers:
         stopping = asyncio.create_task(self._stopping.wait())
         while not stopping.done():
             process = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-P", "-m", "flinch_gateway.commands.serve"),
+                *(sys.executable, "-P", "-m", "flinch_gateway.worker_main"),
                 stdin=asyncio.subprocess.PIPE,
                 pass_fds=[self._listener],
                 start_new_session=True,

@@ -74,7 +74,7 @@ def test_workers_follow_a_restarted_engine_and_nothing_outlives_a_kill(engine):
 
     own = {"executable": sys.executable, "env": {"SCRIPTED_PORT": str(engine.port)}}
     with running("-P", own_engine.__file__, "serve", "--workers", 2, **own) as gateway:
-        worker = wait_until(lambda: child("commands.serve"))
+        worker = wait_until(lambda: child("worker_main"))
         with connect(gateway, worker) as connection:
             assert "choices" in send(connection, "/v1/chat/completions", CHAT)
             (relay := child(".sock")).kill()

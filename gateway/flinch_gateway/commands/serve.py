@@ -2,12 +2,9 @@
 
 import argparse
 import asyncio
-import logging
 import os
-import pickle
 import secrets
 import socket
-import sys
 import tempfile
 
 import uvloop
@@ -16,11 +13,11 @@ from flinch_core.errors import FlinchError
 from flinch_gateway.access import MIN_KEY_LENGTH
 from flinch_gateway.call import is_loopback
 from flinch_gateway.gateway import Gateway
-from flinch_gateway.observe import Tracer, log_to_stderr
+from flinch_gateway.observe import log_to_stderr
 from flinch_gateway.options import ServeOptions
 from flinch_gateway.resources import DEFAULT_MODEL
 from flinch_gateway.rules import Rules
-from flinch_gateway.service import Service
+from flinch_gateway.service import Service, make_tracer
 from flinch_gateway.store.database import URL_VARIABLE, Database
 from flinch_gateway.supervisor import LocalEngine
 
@@ -41,7 +38,7 @@ def run(arguments: argparse.Namespace) -> None:
     if not 1 <= arguments.workers <= MAX_WORKERS:
         raise FlinchError(f"--workers must be from 1 to {MAX_WORKERS}.")
     token = _admin_token(arguments.host)
-    tracing, database = _tracing(arguments.otlp_endpoint), Database(os.environ.get(URL_VARIABLE))
+    tracing, database = make_tracer(arguments.otlp_endpoint), Database(os.environ.get(URL_VARIABLE))
     asyncio.run(database.open())
     listener = _bind(arguments.host, arguments.port)  # before a long download, not after
     engine = None if arguments.engine_url else _own_engine(arguments)
@@ -64,20 +61,6 @@ def run(arguments: argparse.Namespace) -> None:
     uvloop.run(Service(Gateway(rules, database, options), options, listener, engine, tracing).run())
 
 
-def _run_worker() -> None:
-    """One of the further processes of --workers. Its options come from the first, down a pipe."""
-    options, descriptor = pickle.load(sys.stdin.buffer)
-    logging.basicConfig()
-    logging.getLogger("flinch").setLevel(logging.INFO)
-    log_to_stderr(options.log_format)
-    rules = Rules.load(options.config)
-    if options.has_keys and rules.keyring.is_open:
-        raise FlinchError(f"{options.config} has no keys left, which would let anyone in.")
-    gateway = Gateway(rules, Database(os.environ.get(URL_VARIABLE)), options)
-    listener = socket.socket(fileno=descriptor)
-    uvloop.run(Service(gateway, options, listener, None, _tracing(options.otlp_endpoint)).run_as_worker())
-
-
 def _admin_token(host: str) -> str:
     token = os.environ.get(TOKEN_VARIABLE, "").strip()
     if not (token.isascii() and token.isprintable()):
@@ -94,16 +77,6 @@ def _own_engine(arguments: argparse.Namespace) -> LocalEngine:
     return launch.for_serving(arguments).prepare()
 
 
-def _tracing(endpoint: str | None) -> Tracer | None:
-    if not endpoint:
-        return None
-    try:
-        from flinch_gateway.tracing import Tracing
-    except ImportError:
-        raise FlinchError("--otlp-endpoint needs Flinch's `otel` extra.") from None
-    return Tracing(endpoint)
-
-
 def _bind(host: str, port: int) -> socket.socket:
     """It does not listen yet, so during a download clients are refused, not left waiting."""
     listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
@@ -113,10 +86,3 @@ def _bind(host: str, port: int) -> socket.socket:
     except (OSError, OverflowError) as error:
         raise FlinchError(f"Cannot listen on {host} port {port}: {error}. Choose another with --port.") from None
     return listener
-
-
-if __name__ == "__main__":
-    try:
-        _run_worker()
-    except FlinchError as error:
-        sys.exit(f"flinch: {error}")
