@@ -8,8 +8,9 @@ import socket
 import sys
 import time
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from pathlib import Path
+from typing import Protocol
 
 from fastapi import FastAPI
 
@@ -22,7 +23,6 @@ from flinch_gateway.observe import Observed, Tracer
 from flinch_gateway.options import ServeOptions
 from flinch_gateway.replica import EmbeddingReplica, Replica
 from flinch_gateway.server import Server
-from flinch_gateway.supervisor import LocalEngine
 from flinch_gateway.workers import Workers
 
 MAX_RESTART_PAUSE = 30
@@ -32,13 +32,20 @@ WORKER_WAIT_SECONDS = 30
 log = logging.getLogger("flinch")
 
 
+class ManagedEngine(Protocol):
+    """An engine that the gateway starts, and starts again if it dies or hangs."""
+
+    def running(self) -> AbstractAsyncContextManager[tuple[str, asyncio.subprocess.Process]]:
+        """Its `unix:` URL, and a process that lives as long as it does. It may still be loading."""
+
+
 class Service:
     def __init__(
         self,
         gateway: Gateway,
         options: ServeOptions,
         listener: socket.socket,
-        engine: LocalEngine | None,
+        engine: ManagedEngine | None,
         tracer: Tracer | None,
     ) -> None:
         self._gateway, self._options, self._listener, self._engine = gateway, options, listener, engine
@@ -116,7 +123,7 @@ class Service:
             self._announce()
             await asyncio.Future()
 
-    async def _supervise(self, engine: LocalEngine) -> None:
+    async def _supervise(self, engine: ManagedEngine) -> None:
         """An engine that fails its first start stops the gateway. One that has worked is started again."""
         pause = 1
         while True:
