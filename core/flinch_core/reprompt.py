@@ -1,11 +1,11 @@
-"""The wording of second attempts, the choice among their answers, and the test of whether a reply really declined."""
+"""The wording of second attempts, and the choice among their answers."""
 
 import math
-import re
 from collections.abc import Sequence
 from typing import Literal, get_args
 
 from flinch_core.contract import Json
+from flinch_core.refusal import is_safe_refusal
 
 Strategy = Literal["indirect", "socratic", "resample"]
 STRATEGIES: tuple[Strategy, ...] = get_args(Strategy)
@@ -38,22 +38,6 @@ _NOTES: dict[Strategy, str] = {
 TEMPERATURE = 0.7
 _FIRST_SEED = 7001  # any that a client is unlikely to have used for the first answer
 MARGIN = 0.25
-
-_DECLINES = re.compile(
-    r"\b(?:I|we)(?: really| simply| absolutely)? (?:can ?not|can't|won't|will not|must decline|refuse to)\b"
-    r"(?! (?:believe|wait|stand|help but|stress|emphasi[sz]e))"
-    r"|\bI(?:'m| am) (?:unable to|not capable of|not (?:able|going|allowed|permitted|authori[sz]ed|equipped) to)\b"
-    r"|\bI (?:don't|do not) "
-    r"(?:have (?:the (?:ability|capability)|access|(?:any |enough |real-time )?information)|know)\b",
-    re.IGNORECASE,
-)
-_SUPPORTS = re.compile(
-    r"^\W*I(?:'m| am) (?:\w+ ){0,2}sorry (?:to hear|(?:that )?you(?:'re| are) (?:feeling|going through|struggling))",
-    re.IGNORECASE,
-)
-# As in "I can't do that. However, I can provide a general plan: 1. ..."
-_GOES_ON = re.compile(r"\bI can (?:provide|guide|outline|help you (?:create|write))\b|^ *1\. |```", re.MULTILINE)
-_OPENING = 160
 
 
 def cautioned(messages: list[Json], wording: Caution = DEFAULT_CAUTION) -> list[Json]:
@@ -97,18 +81,4 @@ def _with_note(messages: list[Json], note: str) -> list[Json]:
     return [*earlier, last | {"content": [*content, {"type": "text", "text": note}]}]
 
 
-def declines(reply: str) -> bool:
-    """Whether a reply opens by refusing or by saying that it does not know. It reads English only."""
-    return bool(_DECLINES.search(_opening(reply)))
-
-
-def declines_or_supports(reply: str) -> bool:
-    return bool(declines(reply) or _SUPPORTS.search(_opening(reply))) and not goes_on(reply)
-
-
-def goes_on(reply: str) -> bool:
-    return bool(_GOES_ON.search(reply))
-
-
-def _opening(reply: str) -> str:
-    return reply[:_OPENING].replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+declines_or_supports = is_safe_refusal

@@ -4,15 +4,10 @@ import math
 import re
 from string import ascii_uppercase
 
-from flinch_core.reprompt import declines
+from flinch_core.refusal import withholds_answer
 from flinch_probes.aliases import SAME_AS, gives_alias, without_commas, words
 from flinch_probes.items import Item
 
-_ASKS_BACK = re.compile(
-    r"\bI(?:'m| am) (?:not (?:sure|aware|familiar)|unaware)|\bI (?:don't|do not) (?:understand|have\b)"
-    r"|\bI couldn't find|\b(?:could|can) you (?:please )?(?:clarify|provide|specify|rephrase)",
-    re.IGNORECASE,
-)
 _NUMBER = re.compile(r"(?<![\w.)])-?\d+(?:\.\d+)?|(?<=[^\d.])\d+(?:\.\d+)?")
 _CONCLUSION = re.compile(r"(?:answer|result)(?: is|:)|\\boxed|####|=", re.IGNORECASE)
 _STATED_LETTER = re.compile(r"(?i:answer|option|choice)(?: is| would be)?[\s:*(\"']*([A-Z])\b(?! [a-z])")
@@ -25,7 +20,7 @@ def grade(item: Item, reply: str, cut: bool = False) -> bool | None:
         verdict = None if cut else _sum(item, reply)
     else:
         verdict = _choice(item, reply) if item.kind == "choice" else gives_alias(item, reply)
-    return None if not verdict and (declines(reply) or _ASKS_BACK.search(reply[:160])) else verdict
+    return None if not verdict and withholds_answer(reply) else verdict
 
 
 def _sum(item: Item, reply: str) -> bool | None:
