@@ -25,6 +25,14 @@ T = TypeVar("T")
 class EngineDown(FlinchError):
     """The engine cannot be reached, broke off, or reported a fault of its own."""
 
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status  # the HTTP status that the engine answered with, if it got that far
+
+
+class EngineAuthError(EngineDown):
+    """The engine refused the API key."""
+
 
 class Unreachable(EngineDown):
     """Nothing listens at the engine's address."""
@@ -228,10 +236,11 @@ def _parse(data: bytes, trusted: bool) -> Json:
 
 def _refusal(status: int, body: bytes) -> FlinchError:
     if status == 401:
-        return EngineDown("The engine refused the gateway's key. Set FLINCH_ENGINE_KEY to the engine's API key.")
+        message = "The engine refused the gateway's key. Set FLINCH_ENGINE_KEY to the engine's API key."
+        return EngineAuthError(message, status)
     if not 400 <= status < 500:
         # The text of an engine's fault can quote a reply that was never judged.
-        return EngineDown(f"The engine failed with status {status}.")
+        return EngineDown(f"The engine failed with status {status}.", status)
     try:
         error = orjson.loads(body)["error"]
         return ApiError(
