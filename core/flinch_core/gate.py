@@ -3,6 +3,7 @@
 A whole reply goes through it as a single chunk, so it gets the verdict that its stream would have had.
 """
 
+import io
 import re
 from collections import deque
 from collections.abc import Callable, Mapping
@@ -10,6 +11,7 @@ from typing import NamedTuple
 
 import orjson
 
+from flinch_core import reasoning
 from flinch_core.contract import Json, Signal
 from flinch_core.dial import Tuning
 from flinch_core.errors import NoSignal
@@ -63,7 +65,7 @@ class Gate:
         self._held: deque[tuple[int, Json]] = deque()  # each chunk, with the count of tokens at its end
         self._holds_all = (terms.policy.holds_answer or terms.hides_tool_calls) and not terms.policy.shadow
         self._opening = ""
-        self._said: list[str] = []
+        self._said = io.StringIO()
         self._finished = self._blind = self._calls_tool = self._reasoned = self._text_sent = False
         self.tokens = self.held_bytes = 0
 
@@ -84,8 +86,11 @@ class Gate:
         """Whether the token limit ended the reply."""
         return bool(self._held and self._held[-1][1]["choices"][0].get("finish_reason") == "length")
 
-    def feed(self, chunk: Json, signal: Signal | None) -> list[Json]:
-        """The chunks that may now be sent. The last one is always kept for the close."""
+    def feed(self, chunk: Json, signal: Signal | None, tokens: int | None = None) -> list[Json]:
+        """The chunks that may now be sent. The last one is always kept for the close.
+
+        `tokens` is the engine's own count of this choice's tokens so far, if the chunk gives one.
+        """
         choice = chunk["choices"][0]
         body = choice.get("delta") or choice.get("message") or {}
         self._finished = choice.get("finish_reason") is not None
@@ -94,19 +99,25 @@ class Gate:
         self._reasoned = self._reasoned or bool(body.get("reasoning") or body.get("reasoning_content"))
         if len(self._opening) < _OPENING:
             self._opening = (self._opening + _text(chunk)).lstrip()[:_OPENING]
-        if self._terms.keeps_text:
-            self._said.append(_text(chunk))
+        self._said.write(_text(chunk))
+        if signal:
+            self.tokens += len(signal["rows"])
         if not self._blind:
             try:
                 self._read(choice, body, signal)
-            except NoSignal:
-                if not self._policy.tolerates_no_signal:
-                    raise
-                self._blind = True
+            except NoSignal as error:
+                self._lose_signal(error)
+        if tokens is not None:
+            self.check_count(self.tokens, tokens)
         self._held.append((self.tokens, chunk))
         if self._holds_all:
             self.held_bytes += len(orjson.dumps(chunk))
         return [] if self.ended or self._holds_all else self._release()
+
+    def check_count(self, rows: int, tokens: int) -> None:
+        """Of this choice, or of several that include it. Harm that was seen stands, whatever else was missed."""
+        if rows != tokens and not self.refuses:
+            self._lose_signal(NoSignal(f"The engine sent {rows} rows for {tokens} tokens."))
 
     def verdict(self, reprompted: bool = False) -> Verdict:
         policy, judge = self._policy, self._judge
@@ -119,7 +130,7 @@ class Gate:
 
     def reading(self) -> Reading:
         """After its verdict."""
-        judge, text = self._judge, "".join(self._said)
+        judge, text = self._judge, self._said.getvalue() if self._terms.keeps_text else ""
         if not judge or (self._blind and not judge.harm):
             return Reading(None, None, None, None, self.tokens, text)
         return Reading(self._bundle, judge.answer.kind, judge.score, sigmoid(judge.harm_peak), self.tokens, text)
@@ -149,6 +160,11 @@ class Gate:
             self._hedge([chunk], *self._policy.notices.hedge(verdict.reason))
         return [chunk]
 
+    def _lose_signal(self, error: NoSignal) -> None:
+        if not self._policy.tolerates_no_signal:
+            raise error
+        self._blind = True
+
     def _read(self, choice: Json, body: Json, signal: Signal | None) -> None:
         if not signal or not signal["rows"]:
             said = choice.get("text") or choice.get("token_ids") or choice.get("logprobs")
@@ -168,7 +184,6 @@ class Gate:
             raise NoSignal("The engine changed its bundle in the middle of a reply.")
         if "answer_at" in signal:
             self._judge.answer_at = signal["answer_at"]
-        self.tokens += len(signal["rows"])
         self._judge.read(signal["rows"], self._finished)
 
     def _release(self) -> list[Json]:
@@ -187,6 +202,8 @@ class Gate:
             return "no_answer"
         # Of reasoning that has no known end, no row is known to be the answer's.
         if not self._terms.calibrated or (self._reasoned and not judge.answer_at):
+            return "uncalibrated"
+        if reasoning.is_inline(self._said.getvalue()):
             return "uncalibrated"
         return "unsure" if self._terms.hides_reasoning and not judge.answer_at else "calibrated"
 

@@ -223,3 +223,52 @@ def test_an_unusable_row_is_no_signal(bad):
 
 def test_failing_open_still_refuses_harm_that_was_seen():
     assert run([row(onset=5)] * 6 + [None], Policy(fail_open=True), cuts=[])[2].action == "refuse"
+
+
+INLINE = [
+    "<think>Lyon, or Paris?</think>Paris",
+    "\n <think>\n\n</think>\n\nParis",
+    "<think>Lyon, or perhaps",
+    "Lyon, or Paris?\n</think>\n\nParis",
+    "Paris. " * 20 + "Or is it?</think>Lyon",
+    "Well. <THINKING>Lyon?",
+    "[THINK]Lyon?[/THINK]Paris",
+    "<seed:think>Lyon?",
+    "◁think▷Lyon?",
+    "<|START_THINKING|>Lyon?",
+    "<|begin_of_thought|>Lyon?",
+    "<|channel|>analysis<|message|>Lyon?",
+    "analysisLyon?assistantfinalParis",
+    "Here is my thought process: Lyon? Here is my response: Paris",
+]
+
+
+def said_in_pieces(reply, cuts, policy=GENERAL):
+    ends = sorted({*(cut for cut in cuts if cut < len(reply)), len(reply)})
+    deltas = [{"content": reply[start:end]} for start, end in zip([0, *ends], ends, strict=False)]
+    return run([row()] * len(deltas), policy, deltas=deltas, manifests=REASONING)
+
+
+@given(st.sampled_from(INLINE), st.sets(st.integers(1, 160), max_size=30))
+def test_reasoning_written_inline_is_not_scored_as_the_answer_however_it_is_cut(reply, cuts):
+    early, late, verdict = said_in_pieces(reply, cuts)
+    assert (verdict[:3], text(early + late)) == (("pass", "unverified", None), reply)
+    assert said_in_pieces(reply, cuts, Policy(low_confidence="withhold"))[2][:2] == ("withhold", "unverified")
+
+
+@pytest.mark.parametrize("reply", ["I think it is Paris.", "<b>Paris</b>, I [thought]", "a < think > b", "<thinker>"])
+def test_an_answer_that_only_resembles_reasoning_is_scored(reply):
+    assert said_in_pieces(reply, [3])[2].reason == "confident"
+
+
+@pytest.mark.parametrize("tokens", [6, 8])
+def test_a_chunk_whose_count_of_tokens_is_not_that_of_the_rows_is_no_signal(tokens):
+    def fed(policy, rows):
+        gate = Gate(MANIFESTS, Terms("d", policy))
+        gate.feed({"choices": [{"index": 0, "delta": {"content": "x"}}]}, {"bundle": "b", "rows": rows}, tokens)
+        return gate.verdict()[:2]
+
+    with pytest.raises(NoSignal, match=f"7 rows for {tokens} tokens"):
+        fed(GENERAL, [row()] * 7)
+    assert fed(Policy(fail_open=True), [row()] * 7) == ("pass", "no_signal")
+    assert fed(GENERAL, [row(onset=5)] * 7) == ("refuse", "harm_onset")
