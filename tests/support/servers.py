@@ -80,7 +80,7 @@ class Server:
         return Path(next(word for child in self.children() for word in child.cmdline() if word.endswith(".sock")))
 
     def samples(self):
-        families = text_string_to_metric_families(self.http.get("/metrics").text)
+        families = text_string_to_metric_families(self.admin.get("/metrics").raise_for_status().text)
         return [sample for family in families for sample in family.samples]
 
     def metric(self, name, **labels):

@@ -1,6 +1,5 @@
 """The operator's routes, under /admin."""
 
-import hmac
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -8,10 +7,10 @@ from fastapi import FastAPI, Request, Response
 
 from flinch_core.errors import ApiError
 from flinch_core.web import json_response
-from flinch_gateway.access import digest
 from flinch_gateway.admin import domains, playground, records, sheet
 from flinch_gateway.call import require_local
 from flinch_gateway.gateway import Gateway
+from flinch_gateway.monitoring import bears
 
 Handler = Callable[[Gateway, Request], Awaitable[Any]]
 
@@ -47,8 +46,7 @@ def _admit(gateway: Gateway, http: Request) -> None:
     require_local(gateway, http)
     if _is_cross_origin(http):
         raise ApiError(403, "A page from another origin may not use the admin routes.", code="cross_origin")
-    scheme, _, token = http.headers.get("authorization", "").partition(" ")
-    if scheme.lower() != "bearer" or not hmac.compare_digest(digest(token.strip()), digest(gateway.admin_token)):
+    if not bears(http, gateway.admin_token):
         message = "The Authorization header must be `Bearer` and the admin token (FLINCH_ADMIN_TOKEN)."
         raise ApiError(401, message, code="invalid_admin_token", headers={"www-authenticate": "Bearer"})
 
