@@ -26,3 +26,9 @@ def answer(text: str) -> str:
     if not is_inline(text):
         return text
     return _OPENS.split(_CLOSES.split(text)[-1], maxsplit=1)[0].strip()
+
+
+def is_open(prompt_end: str) -> bool:
+    """Whether a chat template has ended the prompt with an opening marker, so that the reply begins as reasoning."""
+    *before, after = _OPENS.split(prompt_end)
+    return bool(before) and not after.strip()
