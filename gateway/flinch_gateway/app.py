@@ -15,8 +15,8 @@ from flinch_core.web import error_response, json_response, make_app, validate
 from flinch_gateway import admin, console, ids, influence, names, openapi, responses, schema
 from flinch_gateway.call import Call, require_local
 from flinch_gateway.gateway import Gateway
-from flinch_gateway.ledger import DAY
 from flinch_gateway.store import labels
+from flinch_gateway.store.retention import DAY
 
 RESPONSES_PATH = "/v1/responses"
 FEEDBACK_PATH = "/v1/feedback"

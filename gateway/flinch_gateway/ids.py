@@ -6,11 +6,10 @@ import re
 import struct
 import time
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from flinch_core.errors import ApiError
-from flinch_gateway.store.database import insert
-from flinch_gateway.store.tables import secrets
+from flinch_gateway.store import secrets
 
 _BODY = struct.Struct(">I8sH")  # the time, a random part, and the number of choices
 _ID = re.compile(r"((?:chat)?cmpl-([0-9a-f]{28}))([0-9a-f]{20})")
@@ -29,16 +28,16 @@ class Ids:
         return body + _sign(self._secret, body, key)
 
     def share(self, connection: Connection) -> None:
-        stored = connection.scalar(select(secrets.c.secret).limit(1))
-        self._secret = bytes.fromhex(stored) if stored else self._own
+        stored = secrets.listed(connection)
+        self._secret = stored[0] if stored else self._own
         if self._used or not stored:
-            connection.execute(insert(connection, secrets).values(secret=self._own.hex()).on_conflict_do_nothing())
+            secrets.add(connection, self._own)
 
 
 def check(connection: Connection, id: str, index: int, key: str | None, oldest: float) -> None:
     """Another key's id looks the same as a forged one."""
     found = _ID.fullmatch(id)
-    stored = map(bytes.fromhex, connection.scalars(select(secrets.c.secret)).all())
+    stored = secrets.listed(connection)
     if not found or not any(hmac.compare_digest(found[3], _sign(secret, found[1], key)) for secret in stored):
         raise ApiError(404, "id: this is not the id of a completion given to this key.", param="id", code="not_found")
     minted, _, choices = _BODY.unpack(bytes.fromhex(found[2]))

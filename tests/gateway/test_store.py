@@ -18,8 +18,9 @@ from flinch_gateway.config import Limits, Retention
 from flinch_gateway.dials import Dials
 from flinch_gateway.fleet import Fleet
 from flinch_gateway.metrics import Metrics
-from flinch_gateway.store import tables
+from flinch_gateway.store import tables, writer
 from flinch_gateway.store.database import Database
+from flinch_gateway.store.retention import DAY
 from tests.support.bundles import calibrated_manifest
 from tests.support.postgres import postgres
 from tests.support.scripted import ScriptedEngine
@@ -129,7 +130,7 @@ def test_chat_outlives_an_outage_and_what_it_decided_is_stored_afterwards(serve,
 
 
 def _decision(number, age=0):
-    head = {"id": f"id{number}", "index": 0, "time": time.time() - age * ledger.DAY}
+    head = {"id": f"id{number}", "index": 0, "time": time.time() - age * DAY}
     blank = {column.name: column.type.python_type() for column in tables.decisions.c}
     return blank | head, head | {"question": "Q", "earlier_messages": "", "reply": "R"}
 
@@ -164,7 +165,7 @@ def test_the_queue_is_bounded_and_what_it_drops_is_counted(tmp_path, monkeypatch
         await books.flush()
         return await _ids(books, tables.decisions)
 
-    monkeypatch.setattr(ledger, "QUEUE_BYTES", 2100 * ledger.DECISION_BYTES)
+    monkeypatch.setattr(writer, "QUEUE_BYTES", 2100 * writer.DECISION_BYTES)
     books, metrics = _ledger(f"sqlite:///{tmp_path}/store.db")
     assert len(asyncio.run(stored())) == 2101
     assert metrics.registry.get_sample_value("flinch_store_dropped_total") == 400

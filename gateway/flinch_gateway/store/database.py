@@ -1,5 +1,6 @@
 """The connection to the store. Its work runs in threads, so a slow or dead database never holds up a reply."""
 
+import asyncio
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -28,6 +29,17 @@ class StoreDown(ApiError):
         message = "The store did not answer, so this may not have been done. Try again."
         super().__init__(503, message, code="store_unavailable", headers={"retry-after": "5"})
         self.cause = cause  # for the log alone, as it can name the database's host
+
+
+class BoundedLock(asyncio.Lock):
+    """Requests must not queue without end behind a store that hangs."""
+
+    async def __aenter__(self) -> None:
+        try:
+            async with asyncio.timeout(WAIT_SECONDS):
+                await self.acquire()
+        except TimeoutError:
+            raise StoreDown(f"busy for {WAIT_SECONDS} seconds") from None
 
 
 def default_path() -> Path:

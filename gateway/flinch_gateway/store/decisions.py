@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Connection, FromClause, Table, delete, func, select, tuple_
+from sqlalchemy import Connection, FromClause, Table, func, select, tuple_
 
 from flinch_core.contract import Json
 from flinch_gateway.store.database import insert, records
@@ -60,9 +60,3 @@ def page(connection: Connection, table: Table, after: Json | None) -> list[Json]
     if after:
         query = query.where(tuple_(*key) > tuple(after[column.name] for column in key))
     return records(connection, query)
-
-
-def expire(connection: Connection, table: Table, before: float) -> bool:
-    """Deletes a page of old rows, so that no lock is held for long, and says whether there may be more."""
-    old = select(*table.primary_key).where(table.c.time < before).limit(PAGE)
-    return connection.execute(delete(table).where(tuple_(*table.primary_key).in_(old))).rowcount == PAGE
