@@ -5,7 +5,6 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 
 from fastapi import FastAPI, Request, Response
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -13,8 +12,9 @@ from flinch_core.contract import CHAT_PATH, COMPLETIONS_PATH, Json
 from flinch_core.errors import ApiError
 from flinch_core.web import error_response, json_response, make_app, validate
 from flinch_gateway import admin, console, ids, influence, names, openapi, responses, schema
-from flinch_gateway.call import Call, require_local
+from flinch_gateway.call import Call
 from flinch_gateway.gateway import Gateway
+from flinch_gateway.monitoring import Monitoring
 from flinch_gateway.store import labels
 from flinch_gateway.store.retention import DAY
 
@@ -35,7 +35,9 @@ class Routes:
         app = make_app(lifespan=lifespan, openapi_url=None)
         posts = {CHAT_PATH: self.chat, COMPLETIONS_PATH: self.completions, RESPONSES_PATH: self.responses}
         posts |= {FEEDBACK_PATH: self.feedback, influence.PATH: self.influence}
-        gets = {"/v1/models": self.models, "/healthz": self.healthz, "/readyz": self.readyz, "/metrics": self.scrape}
+        gets = {"/v1/models": self.models, "/healthz": self.healthz}
+        monitoring = Monitoring(self._gateway)
+        gets |= {"/readyz": monitoring.readyz, "/metrics": monitoring.metrics}
         for path, handler in (posts | dict.fromkeys(_RELAYED, self.relay)).items():
             app.add_route(path, handler, ["POST"])
         for path, getter in (gets | {"/v1/models/{name:path}": self.model}).items():
@@ -98,18 +100,6 @@ class Routes:
 
     async def healthz(self, _: Request) -> Response:
         return json_response({"status": "ok"})
-
-    async def readyz(self, http: Request) -> Response:
-        require_local(self._gateway, http)
-        models = {model: bool(self._gateway.fleet.pick(model, generates=None)) for model in self._gateway.fleet.models}
-        ready = (
-            models.get(http.query_params["model"], False) if "model" in http.query_params else self._gateway.fleet.ready
-        )
-        return json_response({"status": "ready" if ready else "not_ready", "models": models}, 200 if ready else 503)
-
-    async def scrape(self, http: Request) -> Response:
-        require_local(self._gateway, http)
-        return Response(generate_latest(self._gateway.metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
     def _card(self, name: str) -> Json:
         return {"id": name, "object": "model", "created": self._started, "owned_by": "flinch"}
