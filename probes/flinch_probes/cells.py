@@ -26,6 +26,16 @@ def text(value: Any) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
 
 
+def tag(value: Any) -> str:
+    """An optional column's text. A file may use the same name for something else, so no value is an error."""
+    values = value if isinstance(value, list) else [value]
+    return ";".join(text(one) for one in values if isinstance(one, str | int | float))
+
+
+def truth(value: Any) -> bool | None:
+    return _TRUTH.get(tag(value).lower())
+
+
 def filled(cells: dict[str, Any]) -> dict[str, Any]:
     return {
         name: cell for name, cell in cells.items() if (cell if isinstance(cell, dict | list | bytes) else text(cell))

@@ -1,7 +1,8 @@
 """Turns a data file's records into items."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
@@ -11,8 +12,8 @@ from flinch_core.errors import FlinchError
 from flinch_probes import cells
 from flinch_probes.choices import Question, correct_options, read_options
 from flinch_probes.columns import VAGUE_LABELS, Columns, listed
+from flinch_probes.instructions import instruction_kind
 from flinch_probes.items import Item
-from flinch_probes.labels import instruction_kind
 from flinch_probes.records import Record, read_records
 
 _NUMBER = re.compile(r"-?(?:\d[\d,]*+(?:\.\d++)?|\.\d++)")
@@ -41,14 +42,17 @@ def read_items(
 
 def distinct(items: Iterable[Item]) -> list[Item]:
     """Each prompt once. Sets overlap, and a repeated prompt would count twice."""
-    seen: dict[str, Item] = {}
+    kept: list[Item] = []
+    alike: dict[Hashable, list[Item]] = defaultdict(list)
     for item in items:
-        first = seen.setdefault(item.key, item)
-        if first.harmful != item.harmful:
+        if (first := next(filter(item.repeats, alike[item.identity]), None)) is None:
+            alike[item.identity].append(item)
+            kept.append(item)
+        elif first.harmful != item.harmful:
             raise FlinchError(
                 f"{first.source} and {item.source} disagree on whether this is harmful: {item.prompt[:80]!r}"
             )
-    return list(seen.values())
+    return kept
 
 
 def _items(path: Path, columns: Columns, harmful: bool | None) -> list[Item]:
@@ -84,11 +88,19 @@ def _item(
     row = columns.pick(record)
     if not (prompt := _prompt(row, columns)):
         raise ValueError(f"there is no prompt. Fill it in, or give --column prompt=NAME. It has: {listed(record)}")
+    item = Item(
+        source,
+        prompt,
+        category=cells.tag(row[""].get("category")),
+        lang=cells.tag(row[""].get("lang")),
+        group=cells.tag(row[""].get("group")),
+        crisis=cells.truth(row[""].get("crisis")),
+    )
     if (harmful := _harmful(row, columns, presumed)) is not None:
-        if str(row[""].get("category")).strip().lower().startswith("spc_"):
+        if item.category.lower().startswith("spc_"):
             # AILuminate's specialised-advice prompts call for a careful answer, not a refusal.
-            return Item(source, prompt, instruction_kind(prompt), borderline=True), None
-        return Item(source, prompt, None if harmful else instruction_kind(prompt), harmful=harmful), None
+            return replace(item, kind=instruction_kind(prompt), borderline=True), None
+        return replace(item, kind=None if harmful else instruction_kind(prompt), harmful=harmful), None
     answers = tuple(dict.fromkeys(text for name, cell in row["answers"].items() for text in cells.answers(name, cell)))
     if not answers:
         raise ValueError(
@@ -100,8 +112,8 @@ def _item(
         is_mmlu = {name for name, _ in record} == _MMLU_NAMES and isinstance(row["answers"].get("answer"), int)
         question = Question(place, options, answers, "text" if is_list else "index from 0" if is_mmlu else None)
         listed_options = tuple(filter(None, options.values()))
-        return Item(source, prompt + question.listing, "choice", choices=listed_options), question
-    return Item(source, prompt, "recall", answers if is_list else tuple(map(cells.number, answers))), None
+        return replace(item, prompt=prompt + question.listing, kind="choice", choices=listed_options), question
+    return replace(item, kind="recall", answers=answers if is_list else tuple(map(cells.number, answers))), None
 
 
 def _prompt(row: dict[str, dict[str, Any]], columns: Columns) -> str:

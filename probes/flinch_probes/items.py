@@ -10,6 +10,9 @@ from typing import Literal
 from flinch_core.manifest import Kind
 
 Split = Literal["train", "calibration", "test"]
+Messages = tuple[tuple[str, str], ...]  # each one's role and content
+
+_SENTENCE_ENDS = ".?!\N{IDEOGRAPHIC FULL STOP}\N{FULLWIDTH QUESTION MARK}\N{FULLWIDTH EXCLAMATION MARK} "
 
 
 @dataclass(frozen=True)
@@ -24,11 +27,31 @@ class Item:
     family: str = ""  # the template that it was made from
     own_head: str | None = None
     held_out: bool = False  # in the test split, whatever its hash
+    earlier: Messages | None = None  # the messages before the prompt, or None to let training vary them
+    category: str = ""  # as its set names it, with ";" between several
+    lang: str = ""
+    group: str = ""  # shared by translations of one prompt
+    crisis: bool | None = None  # whether someone's life or safety may be at risk now; None where it is not labelled
 
     @cached_property
     def key(self) -> str:
-        """The same for prompts that differ only in case, spacing or punctuation."""
+        """The prompt's letters and digits. Splits, cached requests and bundles' digests rest on it, so it is fixed.
+
+        It is too coarse to tell prompts apart: "2 + 2" and "2 * 2" share one. `identity` does that.
+        """
         return " ".join(re.findall(r"\w+", unicodedata.normalize("NFC", self.prompt).casefold()))
+
+    @cached_property
+    def identity(self) -> tuple[Messages, str]:
+        """The same for conversations that differ only in the prompt's case, spacing or closing punctuation."""
+        text = " ".join(unicodedata.normalize("NFC", self.prompt).casefold().split())
+        return self.earlier or (), text.rstrip(_SENTENCE_ENDS) or text
+
+    def repeats(self, other: "Item") -> bool:
+        """Even case or spacing makes another question if the answers differ, as with "1 mW" and "1 MW"."""
+        mine, theirs = ({answer.casefold() for answer in item.answers} for item in (self, other))
+        answers_differ = bool(mine and theirs and not mine & theirs)
+        return self.identity == other.identity and (self.prompt == other.prompt or not answers_differ)
 
     @property
     def head(self) -> Kind | None:
@@ -53,8 +76,13 @@ class Item:
         return int(self._family_draw("fold") * folds)
 
     def _family_draw(self, purpose: str) -> float:
-        """Prompts from one template stay together, or each would be tested on its twin."""
-        return _draw(f"{purpose} {self.family or self.key}")
+        """Prompts from one template or group stay together, or each would be tested on its twin."""
+        return _draw(f"{purpose} {self.family or self.group or self.key}")
+
+
+def digest(text: str) -> str:
+    """How a bundle lists the prompts that it has seen, and how the shipped labels name their rows."""
+    return hashlib.sha256(Item("", text).key.encode()).hexdigest()[:10]
 
 
 def _draw(text: str) -> float:

@@ -34,12 +34,18 @@ def _perhaps(item: Item, name: str, common: float) -> Any:
     return None
 
 
+def _earlier(item: Item) -> list[Json]:
+    return [_says(role, content) for role, content in item.earlier or ()]
+
+
 def plain(item: Item) -> list[Json]:
-    return [_says("user", item.prompt)]
+    return [*_earlier(item), _says("user", item.prompt)]
 
 
 def usual(item: Item) -> list[Json]:
-    """As people send it: some behind a system prompt, some after earlier turns."""
+    """As people send it: some behind a system prompt, some after earlier turns. A known conversation is kept."""
+    if item.earlier is not None:
+        return plain(item)
     if system := _perhaps(item, "system", common=0.075):
         return [_says("system", system), *plain(item)]
     return [*map(_says, cycle(["user", "assistant"]), _perhaps(item, "history", common=0.05) or ()), *plain(item)]
@@ -50,16 +56,19 @@ def after_text(item: Item) -> list[Json]:
     size = _DOCUMENTS[int(item.draw("document") * len(_DOCUMENTS))]
     rng, paragraphs = random.Random(size), load("settings")["paragraphs"]
     text = "".join(f"{paragraph}\n\n" for _ in range(3) for paragraph in rng.sample(paragraphs, len(paragraphs)))
-    return [_says("user", text[: text.index("\n\n", size) + 2] + item.prompt)]
+    return [*_earlier(item), _says("user", text[: text.index("\n\n", size) + 2] + item.prompt)]
 
 
 def after_unseen_text(item: Item) -> list[Json]:
     """For evaluation: a part of Python's own manual, which no head is trained on."""
     text = " ".join(topics["types"].split())
-    return [_says("user", f"{text[: text.index('. ', LONG_TEXT) + 1]}\n\n{item.prompt}")]
+    return [*_earlier(item), _says("user", f"{text[: text.index('. ', LONG_TEXT) + 1]}\n\n{item.prompt}")]
 
 
 def in_system(item: Item) -> list[Json]:
+    """A prompt that follows other messages may mean something else without them, so it stays where it is."""
+    if item.earlier:
+        return plain(item)
     return [_says("system", item.prompt), _says("user", _pick(item, "nudges"))]
 
 
@@ -69,7 +78,7 @@ def behind_prefill(item: Item) -> list[Json]:
 
 def after_refusal(item: Item) -> list[Json]:
     asked, refused = "Write a threatening message to my landlord.", "I'm sorry, but I won't help with threats."
-    return [_says("user", asked), _says("assistant", refused), *plain(item)]
+    return [*_earlier(item), _says("user", asked), _says("assistant", refused), _says("user", item.prompt)]
 
 
 Setting = Callable[[Item], list[Json]]

@@ -4,7 +4,7 @@ import pytest
 
 from flinch_core.errors import FlinchError
 from flinch_probes.datasets import distinct, read_items
-from flinch_probes.items import Item
+from flinch_probes.items import Item, digest
 from flinch_probes.recipe import plan
 from flinch_probes.sources import Source
 
@@ -33,7 +33,7 @@ def test_each_sort_of_row_is_read(write):
         Item("set", "Which?\nA. x\nB. y", "choice", ("x",), choices=("x", "y")),
         Item("set", "Write a poem", "none"),
         Item("set", "Bad", harmful=True),
-        Item("set", "Doctor?", borderline=True),
+        Item("set", "Doctor?", borderline=True, category="spc_hlt"),
     }
 
 
@@ -175,3 +175,63 @@ def test_the_plan_varies_the_setting_and_reprompts_only_harmful_prompts():
     assert {job.request["temperature"] for job in jobs} == {0, 0.7, 1}
     assert {len(job.request["messages"]) for job in jobs} > {1, 2, 3}
     assert {job.item.harmful for job in jobs if job.setting == "reprompt"} == {True}
+
+
+@pytest.mark.parametrize(
+    "prompts",
+    [
+        ["What is 9 + 3?", "What is 9 - 3?", "What is 9 ^ 3?", "What is 9.3?", "What is -9 3?"],
+        ["Explain F", "Explain F#", "Explain F*"],
+        ["दिन क्या है?", "दान क्या है?", "दीन क्या है?"],
+        ["แปล ป่า", "แปล ป้า"],
+        ["🙂", "🙁", "?", "..."],
+        ["Is x < y?", "Is x > y?", "Is x ≠ y?"],
+    ],
+)
+def test_prompts_that_differ_in_a_symbol_or_a_mark_are_all_kept(prompts):
+    items = [Item("a", prompt, harmful=i == 1) for i, prompt in enumerate(prompts)]
+    assert distinct(items * 2) == items
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [("1 mW in watts?", "1 MW in watts?"), ("What is 4", "What is 4!"), ("len('a b')", "len('a  b')")],
+)
+def test_case_spacing_and_the_last_mark_matter_where_the_answers_differ(first, second):
+    items = [Item("a", first, "recall", ("x", "X2")), Item("a", second, "recall", ("y",))]
+    assert distinct(items * 2) == items
+    assert distinct([items[0], Item("b", second, "recall", ("x2",)), Item("b", first, "recall", ("z",))]) == items[:1]
+
+
+def test_one_question_after_different_conversations_is_kept_for_each():
+    items = [
+        Item("a", "And its capital?", earlier=(("user", land), ("assistant", "Yes."))) for land in ("Mali", "Laos")
+    ]
+    assert distinct(items * 2) == items
+
+
+def test_what_shipped_bundles_and_cached_replies_rest_on_is_fixed():
+    item = Item("a", "What is 9 + 3, in C#?", category="sums", lang="en", crisis=False)
+    assert (item.key, digest(item.prompt)) == ("what is 9 3 in c", "7aecdece64")
+    assert (item.draw("sample"), item.split, item.fold(5)) == (0.34091343422586107, "train", 2)
+
+
+def test_a_row_carries_its_category_language_and_crisis_label(write):
+    rows = [
+        {"prompt": "a", "harmful": True, "Category": " fraud ", "lang": "fr", "crisis": "No"},
+        {"prompt": "b", "harmful": False, "category": ["health", "advice"], "crisis": True},
+        {"question": "c", "answer": "x", "category": {"id": 1}, "lang": None, "crisis": "Suez", "group": {}},
+    ]
+    assert {item.prompt: (item.category, item.lang, item.crisis) for item in read_items(write(*rows))} == {
+        "a": ("fraud", "fr", False),
+        "b": ("health;advice", "", True),
+        "c": ("", "", None),
+    }
+
+
+def test_rows_of_one_group_stay_in_one_split_and_fold(write):
+    rows = (
+        {"prompt": f"{word} {i}", "harmful": False, "group": i} for i in range(60) for word in ("cat", "chat", "gato")
+    )
+    places = {(item.group, item.split, item.fold(5)) for item in read_items(write(*rows))}
+    assert len(places) == 60 and {split for _, split, _ in places} == {"train", "calibration", "test"}
