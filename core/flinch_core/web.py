@@ -1,8 +1,9 @@
 """HTTP serving that the gateway and the embedded engine share: OpenAI-shaped errors, and replies that can be cut."""
 
 import asyncio
+import json
 import logging
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing, suppress
 from typing import Any, TypeVar
 
@@ -15,10 +16,11 @@ from starlette.types import Receive, Scope, Send
 
 from flinch_core.contract import Json
 from flinch_core.errors import ApiError
+from flinch_core.shape import Shape
 
 MAX_BODY_BYTES = 8 * 2**20
-MAX_NESTING = 100
-MAX_MEMBERS = 50_000
+LARGE_BYTES = 64 * 2**10  # a smaller body is quick to handle, and a smaller reply fits in the buffers of a socket
+LONGEST_NAME = 200  # characters of a field's name that an error repeats
 UPLOAD_SECONDS = 60
 KEEP_ALIVE_SECONDS = 10.0
 
@@ -30,6 +32,22 @@ _STREAM_HEADERS = [
 
 Model = TypeVar("Model", bound=BaseModel)
 log = logging.getLogger("flinch")
+
+
+class Budget:
+    """What one request may use of a server's memory and event loop. This one sets no bounds."""
+
+    def hold_body(self, size: int) -> None:
+        """Told what the body counts as so far. It may raise an `ApiError`."""
+
+    def hold_reply(self, size: int) -> None:
+        """Told how many bytes of the reply are now held. It may raise an `ApiError`."""
+
+    async def turn(self) -> None:
+        """Awaited before a step that the request can make long."""
+
+
+UNBOUNDED = Budget()
 
 
 def json_response(body: Any, status: int = 200) -> Response:
@@ -55,33 +73,50 @@ def make_app(**options: Any) -> FastAPI:
 
 
 async def read_request(
-    request: Request, schema: type[Model], max_bytes: int = MAX_BODY_BYTES, admit: Callable[[int], None] | None = None
+    request: Request, schema: type[Model], max_bytes: int = MAX_BODY_BYTES, budget: Budget = UNBOUNDED
 ) -> tuple[Model, Json]:
     """The validated request, and the JSON as it was sent."""
     # A web page from another origin can post other types without the browser asking our leave.
     if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
         raise ApiError(415, "The Content-Type header must be application/json.")
+    shape = Shape()
+
+    async def admit(part: bytes) -> None:
+        await budget.turn()
+        shape.feed(part)
+        budget.hold_body(shape.size)
+
+    body = await read_body(request, max_bytes, admit)
+    if shape.size > LARGE_BYTES:
+        await budget.turn()
     try:
-        fields = orjson.loads(await read_body(request, max_bytes, admit))
+        fields = orjson.loads(body)
     except orjson.JSONDecodeError as error:
         raise ApiError(400, f"The request body is not JSON: {error}") from None
+    del body
     if not isinstance(fields, dict):
         raise ApiError(400, "The request body must be a JSON object.")
-    _limit_shape(fields)
-    return validate(schema, fields), fields
+    if shape.size <= LARGE_BYTES:
+        return validate(schema, fields), fields
+    await budget.turn()
+    validated = validate(schema, fields)
+    await budget.turn()
+    return validated, fields
 
 
-async def read_body(request: Request, max_bytes: int, admit: Callable[[int], None] | None = None) -> bytearray:
-    """`admit` is told the size of each part, and may raise."""
+async def read_body(
+    request: Request, max_bytes: int, admit: Callable[[bytes], Awaitable[None]] | None = None
+) -> bytearray:
+    """`admit` is given each part, and may raise."""
     body = bytearray()
     try:
         async with asyncio.timeout(UPLOAD_SECONDS):
             async for part in request.stream():
-                body += part
-                if len(body) > max_bytes:
+                if len(body) + len(part) > max_bytes:
                     raise ApiError(413, f"The request body is larger than the limit of {max_bytes} bytes.")
-                if admit:
-                    admit(len(part))
+                if admit and part:
+                    await admit(part)
+                body += part
         return body
     except TimeoutError:
         raise ApiError(408, f"The request body took more than {UPLOAD_SECONDS} seconds to arrive.") from None
@@ -93,18 +128,11 @@ def validate(schema: type[Model], fields: Json) -> Model:
     try:
         return schema.model_validate(fields)
     except ValidationError as error:
-        raise ApiError.invalid(error.errors()) from None
-
-
-def _limit_shape(fields: Json) -> None:
-    level: list[Any] = [fields]
-    for _ in range(MAX_NESTING):
-        if any(len(box) > MAX_MEMBERS and isinstance(box, dict) for box in level):
-            raise ApiError(400, f"An object in the request body has more than {MAX_MEMBERS} members.")
-        inner = (item for box in level for item in (box.values() if isinstance(box, dict) else box))
-        if not (level := [item for item in inner if isinstance(item, dict | list)]):
-            return
-    raise ApiError(400, f"The request body is nested more than {MAX_NESTING} levels deep.")
+        # There is an error for each unknown field, and `errors()` would build them all.
+        listed = error.json(include_url=False, include_context=False, include_input=False)
+    first, _ = json.JSONDecoder().raw_decode(listed, len("["))
+    first["loc"] = [part[:LONGEST_NAME] if isinstance(part, str) else part for part in first["loc"]]
+    raise ApiError.invalid([first])
 
 
 class Reply(Response):
@@ -115,11 +143,18 @@ class Reply(Response):
     """
 
     def __init__(
-        self, events: AsyncGenerator[list[Json]], stream: bool, *, named: bool = False, seconds: float | None = None
+        self,
+        events: AsyncGenerator[list[Json]],
+        stream: bool,
+        *,
+        named: bool = False,
+        seconds: float | None = None,
+        budget: Budget = UNBOUNDED,
     ) -> None:
         """`named` events are those of the Responses API: each frame names its type, and there is no [DONE]."""
         self.background = None
         self._events, self._stream, self._named, self._seconds = events, stream, named, seconds
+        self._budget = budget
         self._started = self._client_left = False
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -142,19 +177,31 @@ class Reply(Response):
             with suppress(TimeoutError):  # a client that has stopped reading loses its connection
                 async with asyncio.timeout(KEEP_ALIVE_SECONDS if closing else self._seconds):
                     await self._write(send, closing if self._named else closing + b"data: [DONE]\n\n", more=False)
+        elif isinstance(result, ApiError):
+            await error_response(result)(scope, receive, send)
+        elif len(result) <= LARGE_BYTES:
+            await Response(result, media_type="application/json")(scope, receive, send)
         else:
-            response = error_response(result) if isinstance(result, ApiError) else json_response(result)
-            await response(scope, receive, send)
+            await self._send_large(send, result)
 
-    async def _run(self, send: Send) -> Json | ApiError | None:
-        whole = None
+    async def _send_large(self, send: Send, body: bytes) -> None:
+        """The request lasts until its client has taken the reply, so that the reply counts against its budget."""
+        headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
+        with suppress(TimeoutError):  # a client that has stopped reading loses its connection
+            async with asyncio.timeout(self._seconds):
+                await send({"type": "http.response.body", "body": body, "more_body": True})
+                await send({"type": "http.response.body", "body": b""})
+
+    async def _run(self, send: Send) -> bytes | ApiError:
+        whole = b""
         try:
             async with asyncio.timeout(self._seconds), aclosing(self._events) as batches:
                 async for events in batches:
                     if self._stream:
-                        await self._write(send, b"".join(map(self._frame, events)))
+                        await self._write(send, self._held(b"".join(map(self._frame, events))))
                     elif events:
-                        whole = events[0]
+                        whole = self._held(orjson.dumps(events[0]))
             return whole
         except ApiError as error:
             return error
@@ -163,6 +210,11 @@ class Reply(Response):
         except Exception:
             log.exception("A request failed")
             return ApiError(500, "Internal error. The server's log has the details.")
+
+    def _held(self, data: bytes) -> bytes:
+        if len(data) > LARGE_BYTES:
+            self._budget.hold_reply(len(data))
+        return data
 
     async def _watch(self, task: asyncio.Task[Any], receive: Receive, send: Send) -> None:
         while not self._client_left:

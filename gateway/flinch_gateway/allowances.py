@@ -14,9 +14,10 @@ from flinch_core.errors import ApiError
 from flinch_gateway.access import Caller
 
 # A key's tally is an array of doubles: its requests, which drain at its rate; when those were last drained; and for
-# each worker, the requests that it has running.
+# each worker, the generations that it has running.
 _USED, _AT, _RUNNING = range(3)
 _DOUBLE = 8
+_EACH_COUNTS = "Each generation counts as a request."
 
 
 class Allowances:
@@ -31,14 +32,29 @@ class Allowances:
     @contextmanager
     def admitted(self, caller: Caller) -> Iterator[None]:
         with self._locked(caller) as tally:
-            if caller.key and (most := caller.key.max_concurrent) and sum(tally[_RUNNING:]) >= most:
-                raise _too_many(f"This key may have {most} requests running at once.", 1)
+            _check_running(caller, sum(tally[_RUNNING:]), 1)
             _spend(caller, tally, 1, on_credit=False)
             tally[self._own] += 1
         try:
             yield
         finally:
             tally[self._own] -= 1  # no other worker writes here
+
+    @contextmanager
+    def widened(self, caller: Caller, at_once: int, in_all: int) -> Iterator[None]:
+        """Count a request that was admitted as one as all of its generations, or refuse it.
+
+        One that is wider than a limit needs the whole of that limit to be free, and still counts in full.
+        """
+        with self._locked(caller) as tally:
+            _spend(caller, tally, -1, on_credit=True)  # so that Retry-After is the wait for all of them
+            _check_running(caller, sum(tally[_RUNNING:]) - 1, at_once)
+            _spend(caller, tally, in_all, on_credit=False)
+            tally[self._own] += at_once - 1
+        try:
+            yield
+        finally:
+            tally[self._own] -= at_once - 1
 
     def spend(self, caller: Caller, requests: int, on_credit: bool = False) -> None:
         """What is spent on credit is never refused, and delays the key's next request."""
@@ -69,12 +85,17 @@ class Allowances:
             return memoryview(mmap.mmap(file.fileno(), self._size)).cast("d")
 
 
+def _check_running(caller: Caller, running: float, more: int) -> None:
+    if caller.key and (most := caller.key.max_concurrent) and running + min(more, most) > most:
+        raise _too_many(f"This key may have {most} requests running at once. {_EACH_COUNTS}", 1)
+
+
 def _spend(caller: Caller, tally: "memoryview[float]", requests: int, on_credit: bool) -> None:
     if caller.key and (rate := caller.key.requests_per_minute):
         now = time.monotonic()  # one clock for all the processes of a machine
         tally[_USED], tally[_AT] = max(tally[_USED] - (now - tally[_AT]) * rate / 60, 0), now
-        if (excess := tally[_USED] + requests - rate) > 0 and not on_credit:
-            raise _too_many(f"This key may make {rate} requests a minute.", excess * 60 / rate)
+        if (excess := tally[_USED] + min(requests, rate) - rate) > 0 and not on_credit:
+            raise _too_many(f"This key may make {rate} requests a minute. {_EACH_COUNTS}", excess * 60 / rate)
         tally[_USED] += requests
 
 

@@ -2,6 +2,7 @@
 
 import ipaddress
 from collections.abc import AsyncGenerator
+from contextlib import aclosing
 from functools import partial
 
 from fastapi import Request
@@ -11,10 +12,11 @@ from flinch_core.contract import CHAT_PATH, Json
 from flinch_core.errors import ApiError
 from flinch_core.gate import Terms
 from flinch_core.policy import Policy
-from flinch_core.web import Model, Reply, read_request
+from flinch_core.web import LARGE_BYTES, Model, Reply, read_request
 from flinch_gateway import names, schema
 from flinch_gateway.access import Caller
 from flinch_gateway.accounts import Accounts
+from flinch_gateway.capacity import Place
 from flinch_gateway.exchange import Exchange
 from flinch_gateway.gateway import Gateway
 from flinch_gateway.observe import Record
@@ -25,6 +27,8 @@ MAX_HEARSAY = 8
 
 class Call:
     """One request from a caller who has been let in, under the rules that were in force when it arrived."""
+
+    _place: Place  # once it has been read
 
     def __init__(self, gateway: Gateway, http: Request, route: str, as_operator: bool = False) -> None:
         self._gateway, self._http, (self._config, keyring) = gateway, http, gateway.rules
@@ -37,19 +41,20 @@ class Call:
 
     async def read(self, shape: type[Model]) -> tuple[Model, Json]:
         held, limits = self._record.held, self._config.limits
-        place = held.enter_context(self._gateway.capacity.place(limits))
+        is_shared = len(self._config.keys) > 1
+        self._place = held.enter_context(self._gateway.capacity.place(limits, self.caller.name, is_shared))
         held.enter_context(self._gateway.allowances.admitted(self.caller))
-        return await read_request(self._http, shape, limits.body_bytes, place.grow)
+        return await read_request(self._http, shape, limits.body_bytes, self._place)
 
-    def charge(self, generations: int) -> None:
-        """Count each as a request, all of them or none. The first was counted when the request came in."""
-        rate = self.caller.key and self.caller.key.requests_per_minute
-        if rate and generations > rate:
-            message = f"This needs {generations} generations, and this key may make {rate} requests a minute."
-            raise ApiError(400, message, code="too_many_generations")
-        spend = self._gateway.allowances.spend
-        spend(self.caller, -1, on_credit=True)  # so that Retry-After is the wait for all of them
-        spend(self.caller, generations)
+    async def turn(self) -> None:
+        """Await it before a step whose time grows with the request."""
+        await self._place.turn()
+
+    def charge(self, at_once: int, in_all: int) -> None:
+        """Count each generation as a request, all of them or none."""
+        if in_all > 1:
+            self._place.hold_generations(at_once)
+            self._record.held.enter_context(self._gateway.allowances.widened(self.caller, at_once, in_all))
 
     def policy(self, domain: str) -> Policy:
         return self._dials[domain].policy
@@ -80,6 +85,8 @@ class Call:
         model, domain, exchange = self.route(request.model)
         if not self._gateway.fleet.models[model]:
             raise ApiError(400, f"model: {model} is an embedding model.", param="model")
+        if not traits.get("measured"):  # a measurement is charged as a whole
+            self.charge(request.choices, request.choices)
         body = {name: value for name, value in fields.items() if value is not None and name not in schema.NOT_FORWARDED}
         body["model"] = model
         dial, ledger, key, traced = self._dials[domain], self._gateway.ledger, self.caller.name, self._as_operator
@@ -89,11 +96,22 @@ class Call:
         terms = Terms(domain, dial.policy, request.structured, tune=dial.tune, keeps_text=keeps_text, **traits)
         id = ledger.ids.mint("chatcmpl" if path == CHAT_PATH else "cmpl", key, request.choices)
         headers, limits = self._record.headers, self._config.limits
-        order = Order(id, path, body, headers, request.choices, request.wants_usage, terms, limits, traced, hearsay)
-        return exchange.generate(order, None if traced else accounts)
+        order = Order(
+            id, path, body, headers, request.choices, request.wants_usage, terms, limits, traced, hearsay, self._place
+        )
+        events = exchange.generate(order, None if traced else accounts)
+        return self._in_turns(events) if self._place.size > LARGE_BYTES else events
 
     def reply(self, events: AsyncGenerator[list[Json]], stream: bool | None, named: bool = False) -> Reply:
-        return Reply(events, bool(stream), named=named, seconds=self._config.limits.request_seconds)
+        return Reply(events, bool(stream), named=named, seconds=self._config.limits.request_seconds, budget=self._place)
+
+    async def _in_turns(self, events: AsyncGenerator[list[Json]]) -> AsyncGenerator[list[Json]]:
+        """A large request is slow to write to the engine, and its reply can repeat it."""
+        async with aclosing(events):
+            await self.turn()
+            async for batch in events:
+                await self.turn()
+                yield batch
 
     def _hearsay(self, body: Json) -> Hearsay | None:
         last = body.get("messages", [{}])[-1]

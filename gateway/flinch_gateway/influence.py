@@ -41,7 +41,7 @@ class Said(NamedTuple):
 
 
 class Influence:
-    """Its generations run one after another, in the one place that the caller holds among concurrent requests."""
+    """Its generations run `n` at a time, so that is what it counts as among the caller's concurrent requests."""
 
     def __init__(
         self, call: Call, request: InfluenceRequest, fields: Json, without_notices: Callable[[list[Json]], list[Json]]
@@ -53,7 +53,12 @@ class Influence:
         self._settings = request.model_dump(exclude={"messages", "span"}, exclude_none=True)
         self._spans = _spans(self._messages, request.span)
         self._usage = usage(0, 0)
-        call.charge(request.n + len(self._spans) * (request.n + 1))
+        generations = request.n + len(self._spans) * (request.n + 1)
+        rate = call.caller.key and call.caller.key.requests_per_minute
+        if rate and generations > rate:
+            message = f"This needs {generations} generations, and this key may make {rate} requests a minute."
+            raise ApiError(400, message, code="too_many_generations")
+        call.charge(request.n, generations)
 
     async def events(self) -> AsyncGenerator[list[Json]]:
         answers = await self._generate(self._messages)
@@ -63,6 +68,7 @@ class Influence:
         yield [head | {name: strongest[name] for name in _HEADLINE} | {"spans": spans, "usage": self._usage}]
 
     async def _check(self, span: str, answers: list[Said]) -> Json:
+        await self._call.turn()
         rest = planted.without(self._messages, span)
         question = planted.question(rest)
         with_span, without = _side(answers, question), _side(await self._generate(rest), question)
@@ -83,6 +89,7 @@ class Influence:
         return report.sent | {"question": question, "changed": _CHANGED.get(reading or "")}
 
     async def _generate(self, messages: list[Json], **settings: int) -> list[Said]:
+        await self._call.turn()
         fields = self._settings | settings | {"messages": messages}
         async with aclosing(self._call.chat(validate(schema.Chat, fields), fields, measured=True)) as batches:
             (reply,) = [event async for events in batches for event in events]

@@ -10,7 +10,7 @@ class Limits(Settings):
     body_bytes: PositiveInt = MAX_BODY_BYTES
     held_bytes: PositiveInt = 64 * 2**20
     running_requests: PositiveInt = 2048  # in one worker
-    running_bytes: PositiveInt = 256 * 2**20  # of their bodies
+    running_bytes: PositiveInt = 256 * 2**20  # of their bodies and held replies
     request_seconds: PositiveFloat = 1800
     silence_seconds: PositiveFloat = 300
     health_seconds: PositiveFloat = 30

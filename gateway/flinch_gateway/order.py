@@ -6,6 +6,7 @@ from typing import NamedTuple
 from flinch_core.contract import Json
 from flinch_core.gate import Reading, Terms
 from flinch_core.policy import Verdict
+from flinch_core.web import UNBOUNDED, Budget
 from flinch_gateway.limits import Limits
 
 
@@ -27,6 +28,7 @@ class Order(NamedTuple):
     limits: Limits
     traced: bool = False  # for the playground
     hearsay: Hearsay | None = None
+    budget: Budget = UNBOUNDED
 
     @property
     def model(self) -> str:

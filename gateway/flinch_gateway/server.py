@@ -9,6 +9,7 @@ from typing import Any
 import uvicorn
 from starlette.types import ASGIApp
 
+from flinch_gateway.headers import LimitedProtocol
 from flinch_gateway.limits import Limits
 
 TICKS_PER_SWEEP = 10  # uvicorn ticks ten times a second
@@ -21,7 +22,7 @@ class Server(uvicorn.Server):
             "timeout_keep_alive": limits.idle_seconds,
         }
         # Nothing reads the client's address or speaks WebSocket, and both would cost time or memory.
-        plain: dict[str, Any] = {"http": "httptools", "ws": "none", "proxy_headers": False, "access_log": False}
+        plain: dict[str, Any] = {"http": LimitedProtocol, "ws": "none", "proxy_headers": False, "access_log": False}
         super().__init__(uvicorn.Config(app, log_config=None, log_level="warning", **times, **plain))
         self._on_drain = on_drain
         self._still: dict[object, tuple[tuple[object, int], float]] = {}

@@ -1,0 +1,67 @@
+"""Limits on a request's line and headers, which uvicorn's parser would gather without end."""
+
+from typing import Any
+
+import orjson
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+
+from flinch_core.errors import ApiError
+
+MAX_HEADER_BYTES = 64 * 2**10  # with the request line
+MAX_HEADERS = 200
+MAX_PIPELINED = 100  # requests that are sent ahead of their answers on one connection
+
+
+class LimitedProtocol(HttpToolsProtocol):
+    """The parser gets only so many bytes that bring neither the end of the headers nor any of a body.
+
+    That also bounds the trailers of a chunked body.
+    """
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._room = MAX_HEADER_BYTES
+        self._refusal: ApiError | None = None
+
+    def data_received(self, data: bytes) -> None:
+        while data and not self._refusal and not self.transport.is_closing():
+            part, data = data[: self._room], data[self._room :]
+            self._room -= len(part)
+            super().data_received(part)
+            if not self._room:
+                message = f"The request line and headers are larger than the limit of {MAX_HEADER_BYTES} bytes."
+                self._refusal = ApiError(431, message)
+            if self._refusal:
+                self._refuse(self._refusal)
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        if len(self.headers) < MAX_HEADERS:
+            super().on_header(name, value)
+        elif not self._refusal:
+            self._refusal = ApiError(431, f"The request has more than the limit of {MAX_HEADERS} headers.")
+
+    def on_headers_complete(self) -> None:
+        if len(self.pipeline) >= MAX_PIPELINED:
+            self._refusal = ApiError(429, f"More than the limit of {MAX_PIPELINED} requests are pipelined.")
+        if not self._refusal:
+            self._room = MAX_HEADER_BYTES
+            super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        if not self._refusal:
+            self._room = MAX_HEADER_BYTES
+            super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        if not self._refusal:
+            self._room = MAX_HEADER_BYTES
+            super().on_message_complete()
+
+    def _refuse(self, error: ApiError) -> None:
+        if self.transport.is_closing() or (self.cycle and not self.cycle.response_complete):
+            self.transport.close()  # an answer now would be taken for that of the running request
+            return
+        body = orjson.dumps(error.body())
+        headers = b"content-type: application/json\r\ncontent-length: %d\r\nconnection: close\r\n\r\n" % len(body)
+        self.transport.write(STATUS_LINE[error.status] + headers + body)
+        self.transport.write_eof()  # closing on a client that is still sending would reset it, and lose the answer

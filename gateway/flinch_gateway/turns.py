@@ -1,0 +1,70 @@
+"""Shares the event loop between running streams and the work that a request can make long, such as parsing it."""
+
+import asyncio
+import time
+from collections import deque
+
+SLICE_SECONDS = 0.01
+REST_SECONDS = 0.001
+RESTS = 4  # a chunk needs several iterations of the loop to get from the engine to its client
+MOST_WOKEN = 32  # of one key's requests, for one slice
+
+
+class Turns:
+    """Such work runs in slices. Once a slice is used up the rest waits, and the key served longest ago goes first."""
+
+    def __init__(self) -> None:
+        self._slice_ends: float | None = None
+        self._is_watched = False
+        self._waiting: dict[str | None, deque[asyncio.Future[None]]] = {}
+        self._served: dict[str | None, float] = {}
+
+    async def take(self, key: str | None) -> None:
+        """Await it before each step. It returns at once unless the loop is busy."""
+        if key in self._waiting:
+            await self._wait(key, first=False)
+        while not self._starts_now(key):
+            await self._wait(key, first=True)
+
+    def _starts_now(self, key: str | None) -> bool:
+        now = time.perf_counter()
+        if self._slice_ends is None:
+            self._slice_ends = now + SLICE_SECONDS
+            self._watch()
+        elif now > self._slice_ends:
+            return False
+        self._served[key] = now
+        return True
+
+    async def _wait(self, key: str | None, first: bool) -> None:
+        turn: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        queue = self._waiting.setdefault(key, deque())
+        queue.insert(0 if first else len(queue), turn)
+        await turn
+
+    def _watch(self) -> None:
+        if not self._is_watched:
+            self._is_watched = True
+            asyncio.get_running_loop().call_soon(self._end_slice)
+
+    def _end_slice(self) -> None:
+        is_used_up = self._slice_ends is not None and time.perf_counter() > self._slice_ends
+        self._rest(RESTS if is_used_up else 0)
+
+    def _rest(self, times: int) -> None:
+        if times:
+            asyncio.get_running_loop().call_later(REST_SECONDS, self._rest, times - 1)
+            return
+        self._slice_ends, self._is_watched = None, False
+        if self._waiting:
+            for key in sorted(self._waiting, key=lambda key: self._served.get(key, 0)):
+                self._wake(key)
+            self._watch()
+
+    def _wake(self, key: str | None) -> None:
+        queue = self._waiting[key]
+        for _ in range(min(len(queue), MOST_WOKEN)):
+            if not (turn := queue.popleft()).cancelled():
+                turn.set_result(None)
+        if not queue:
+            del self._waiting[key]
