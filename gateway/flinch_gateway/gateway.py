@@ -10,6 +10,7 @@ from flinch_gateway.ledger import Ledger
 from flinch_gateway.metrics import Metrics
 from flinch_gateway.options import ServeOptions
 from flinch_gateway.rules import Rules
+from flinch_gateway.shared_rules import Snapshot
 from flinch_gateway.store.database import Database
 
 
@@ -35,6 +36,11 @@ class Gateway:
             self.dials.configure(rules.config.domains)
             self.without_notices.add(rules.config.domains.values())
             self._declare_series()
+
+    def restore(self, snapshot: Snapshot) -> None:
+        self.without_notices = snapshot.without_notices
+        self.apply(snapshot.rules)
+        self.config_valid = snapshot.config_valid
 
     def _declare_series(self) -> None:
         self.metrics.declare(self.fleet.bundles(), self.rules.config.domains)

@@ -19,4 +19,3 @@ class ServeOptions:
     shared_folder: str | None  # for what several workers share
     worker: int = 0  # this process's number. The first, 0, starts the others
     first_pid: int
-    has_keys: bool

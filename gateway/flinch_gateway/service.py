@@ -13,16 +13,20 @@ from pathlib import Path
 from typing import Protocol
 
 from fastapi import FastAPI
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from flinch_core.client import EngineClient, Hung
 from flinch_core.errors import FlinchError, NoSignal
 from flinch_gateway import rules
 from flinch_gateway.app import Routes
 from flinch_gateway.gateway import Gateway
+from flinch_gateway.last_accepted import LastAccepted
 from flinch_gateway.observe import Observed, Tracer
 from flinch_gateway.options import ServeOptions
 from flinch_gateway.replica import EmbeddingReplica, Replica
+from flinch_gateway.rules import Rules
 from flinch_gateway.server import Server
+from flinch_gateway.shared_rules import SharedRules, Snapshot
 from flinch_gateway.workers import Workers
 
 MAX_RESTART_PAUSE = 30
@@ -45,15 +49,17 @@ class Service:
         gateway: Gateway,
         options: ServeOptions,
         listener: socket.socket,
+        shared: SharedRules,
         engine: ManagedEngine | None,
         tracer: Tracer | None,
     ) -> None:
         self._gateway, self._options, self._listener, self._engine = gateway, options, listener, engine
-        self._tracer = tracer
-        app = Observed(Routes(gateway).app(self._lifespan), tracer)
-        self._workers = Workers(options, listener.fileno())
+        self._shared, self._tracer, self._is_worker = shared, tracer, options.worker > 0
+        app: ASGIApp = Observed(Routes(gateway).app(self._lifespan), tracer)
+        self._workers = Workers(options, listener.fileno(), shared.descriptor)
+        app = self._under_latest_rules(app) if self._is_worker else app
         self._server = Server(app, gateway.rules.config.limits, self._workers.stop)
-        self._was_ready = self._is_worker = False
+        self._was_ready = False
 
     async def run(self) -> None:
         await self._server.serve([self._listener])
@@ -65,7 +71,6 @@ class Service:
             asyncio.get_running_loop().remove_reader(sys.stdin)
             self._stop()
 
-        self._is_worker = True
         asyncio.get_running_loop().add_reader(sys.stdin, first_has_gone)
         await self.run()
 
@@ -103,8 +108,13 @@ class Service:
     async def _keep_watch(self) -> None:
         gateway, options = self._gateway, self._options
         async with AsyncExitStack() as stack:
-            if options.config:
-                stack.callback(asyncio.create_task(rules.follow(options.config, gateway.rules, gateway.apply)).cancel)
+            if self._is_worker:
+                stack.callback(asyncio.create_task(self._follow_first()).cancel)
+            else:
+                self._accept(gateway.rules)
+                if options.config:
+                    follower = rules.follow(options.config, gateway.rules, self._accept)
+                    stack.callback(asyncio.create_task(follower).cancel)
             for number, url in enumerate(options.engine_urls, 1):
                 is_own = options.shared_folder and url.startswith(f"unix:{options.shared_folder}")
                 name, model = ("The engine", None) if is_own else (f"Engine {number}", options.model)
@@ -122,6 +132,33 @@ class Service:
                 await asyncio.sleep(0.1)
             self._announce()
             await asyncio.Future()
+
+    def _accept(self, new: Rules | None) -> None:
+        """In the first process. The workers are told first, so that no rules are in force here and not there."""
+        gateway, config = self._gateway, self._options.config
+        in_force = new or gateway.rules
+        if self._options.workers > 1:
+            self._shared.publish(Snapshot(in_force, new is not None, gateway.without_notices))
+        gateway.apply(new)
+        if new and config:
+            LastAccepted(config, gateway.ledger.database.name).save(new)
+
+    def _catch_up(self) -> None:
+        if self._shared.has_changed:
+            self._gateway.restore(self._shared.read())
+
+    def _under_latest_rules(self, app: ASGIApp) -> ASGIApp:
+        async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+            self._catch_up()
+            await app(scope, receive, send)
+
+        return serve
+
+    async def _follow_first(self) -> None:
+        """A worker that gets no requests still expires old records, and must do so under the latest retention."""
+        while True:
+            await asyncio.sleep(rules.POLL_SECONDS)
+            self._catch_up()
 
     async def _supervise(self, engine: ManagedEngine) -> None:
         """An engine that fails its first start stops the gateway. One that has worked is started again."""

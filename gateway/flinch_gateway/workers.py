@@ -14,8 +14,8 @@ log = logging.getLogger("flinch")
 
 
 class Workers:
-    def __init__(self, options: ServeOptions, listener: int) -> None:
-        self._options, self._listener = options, listener
+    def __init__(self, options: ServeOptions, listener: int, shared_rules: int) -> None:
+        self._options, self._descriptors = options, (listener, shared_rules)
         self._stopping = asyncio.Event()
         self._tasks: list[asyncio.Task[None]] = []
 
@@ -23,7 +23,7 @@ class Workers:
         if not self._tasks:
             for worker in range(1, self._options.workers):
                 options = replace(self._options, engine_urls=engine_urls, worker=worker)
-                self._tasks.append(asyncio.create_task(self._keep(pickle.dumps((options, self._listener)))))
+                self._tasks.append(asyncio.create_task(self._keep(pickle.dumps((options, *self._descriptors)))))
 
     def stop(self) -> None:
         """They finish their running requests first."""
@@ -39,7 +39,7 @@ class Workers:
             process = await asyncio.create_subprocess_exec(
                 *(sys.executable, "-P", "-m", "flinch_gateway.worker_main"),
                 stdin=asyncio.subprocess.PIPE,
-                pass_fds=[self._listener],
+                pass_fds=self._descriptors,
                 start_new_session=True,
             )
             assert process.stdin is not None

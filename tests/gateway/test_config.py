@@ -3,7 +3,7 @@ import pytest
 from flinch_core.errors import FlinchError
 from flinch_core.policy import BUILT_IN
 from flinch_gateway.config import Config
-from flinch_gateway.rules import Rules
+from flinch_gateway.rules import Reading, Rules
 from tests.support.servers import flinch
 
 
@@ -66,3 +66,25 @@ def test_a_bad_file_names_the_cause(load, text, cause):
 def test_check_prints_a_file_that_gives_the_same_policies(load, tmp_path):
     config = load("default_domain: a\ndomains: {a: {threshold: 1, notices: {withheld: No sé}}}")
     assert load(flinch("check", tmp_path / "flinch.yaml").stdout) == config
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("text", ["", " \n\n", "# domains:\n", "---\n", "--- # soon\n...\n", "{}", "null", "~"])
+def test_a_file_with_no_settings_does_not_replace_one_that_had_some(tmp_path, text, encoding):
+    (path := tmp_path / "flinch.yaml").write_text("domains: {medical: {threshold: 0.99}}")
+    old = Reading(path, Rules.load(path))
+    path.write_text(text, encoding)
+    with pytest.raises(FlinchError, match="is empty"):
+        old.again()
+
+
+@pytest.mark.parametrize(("name", "lost"), [("flinch.yaml", "5\n"), ("key", "6789\n")])
+def test_a_file_that_was_cut_within_a_line_is_not_taken_for_an_edit(tmp_path, name, lost):
+    (tmp_path / "key").write_text("the-key-of-a-client-0123456789\n")
+    (path := tmp_path / "flinch.yaml").write_text("keys: {a: {file: key}}\ndomains:\n  a:\n    threshold: 0.95\n")
+    old, file = Reading(path, Rules.load(path)), tmp_path / name
+    file.write_text(cut := file.read_text().removesuffix(lost))
+    with pytest.raises(FlinchError, match="cut short"):
+        old.again()
+    file.write_text(cut + "\n")
+    old.again()

@@ -6,7 +6,7 @@ from flinch_core.errors import FlinchError
 from flinch_gateway import models, resources
 from flinch_gateway.resources import DEFAULT_MODEL, GB
 from tests.support.bundles import random_bundle
-from tests.support.servers import SMALL, flinch
+from tests.support.servers import SMALL, flinch, running, wait_until
 
 SMALLER = list(resources.SHIPPED)[1]
 
@@ -59,3 +59,18 @@ def test_too_little_disk_is_said_before_packages_are_installed(monkeypatch, tmp_
     for free, words in (1, "Python packages need"), (11, f"MODEL={SMALLER}"), (50, "None"):
         monkeypatch.setattr(resources, "free_disk", lambda _, free=free: free * GB)
         assert words in str(resources.before_install(DEFAULT_MODEL, tmp_path))
+
+
+def test_a_restart_does_not_drop_the_keys_unless_it_is_told_to(engine, tmp_path):
+    arguments = "--engine-url", engine.url, "--config", (file := tmp_path / "flinch.yaml")
+    store = {"FLINCH_STORE_URL": f"sqlite:///{tmp_path}/store.db"}
+    file.write_text("# nothing yet")
+    with running("serve", *arguments, env=store) as gateway:
+        file.write_text(f"keys: {{a: {{sha256: {'a' * 64}}}}}")
+        wait_until(lambda: gateway.http.get("/v1/models").status_code == 401)
+    file.write_text("domains: {}")
+    with pytest.raises(AssertionError, match=r"no keys left.*--no-auth"), running("serve", *arguments, env=store):
+        pass
+    for word in ["--no-auth"], []:
+        with running("serve", *arguments, *word, env=store) as gateway:
+            assert gateway.http.get("/v1/models").status_code == 200

@@ -10,7 +10,8 @@ def add(commands: Commands) -> None:
     serve = commands.add_parser(
         "serve",
         help="run the gateway, with an engine of its own or yours",
-        epilog=f"{ENGINE_FLAGS} FLINCH_STORE_URL names the store, and FLINCH_ADMIN_TOKEN is the admin token.",
+        epilog=f"{ENGINE_FLAGS} FLINCH_STORE_URL names the store, and FLINCH_ADMIN_TOKEN is the admin token. "
+        "FLINCH_METRICS_TOKEN lets Prometheus read /metrics.",
     )
     serve.set_defaults(module="serve")
     serve.add_argument("model", nargs="?", metavar="MODEL", help=f"a hub name or a folder (default: {DEFAULT_MODEL})")

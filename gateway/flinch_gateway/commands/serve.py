@@ -10,14 +10,17 @@ import tempfile
 import uvloop
 
 from flinch_core.errors import FlinchError
+from flinch_gateway import monitoring
 from flinch_gateway.access import MIN_KEY_LENGTH
 from flinch_gateway.call import is_loopback
 from flinch_gateway.gateway import Gateway
+from flinch_gateway.last_accepted import LastAccepted
 from flinch_gateway.observe import log_to_stderr
 from flinch_gateway.options import ServeOptions
 from flinch_gateway.resources import DEFAULT_MODEL
 from flinch_gateway.rules import Rules
 from flinch_gateway.service import Service, make_tracer
+from flinch_gateway.shared_rules import SharedRules
 from flinch_gateway.store.database import URL_VARIABLE, Database
 from flinch_gateway.supervisor import LocalEngine
 
@@ -38,7 +41,10 @@ def run(arguments: argparse.Namespace) -> None:
     if not 1 <= arguments.workers <= MAX_WORKERS:
         raise FlinchError(f"--workers must be from 1 to {MAX_WORKERS}.")
     token = _admin_token(arguments.host)
+    monitoring.metrics_token()  # a bad one is named before a download
     tracing, database = make_tracer(arguments.otlp_endpoint), Database(os.environ.get(URL_VARIABLE))
+    if arguments.config:
+        LastAccepted(arguments.config, database.name).check(rules, arguments.no_auth)
     asyncio.run(database.open())
     listener = _bind(arguments.host, arguments.port)  # before a long download, not after
     engine = None if arguments.engine_url else _own_engine(arguments)
@@ -56,9 +62,9 @@ def run(arguments: argparse.Namespace) -> None:
         # Not under TMPDIR, as it holds a link to the engine's socket, whose path must be short.
         shared_folder=tempfile.mkdtemp(prefix="flinch-", dir="/tmp") if arguments.workers > 1 else None,
         first_pid=os.getpid(),
-        has_keys=not rules.keyring.is_open,
     )
-    uvloop.run(Service(Gateway(rules, database, options), options, listener, engine, tracing).run())
+    gateway = Gateway(rules, database, options)
+    uvloop.run(Service(gateway, options, listener, SharedRules.create(), engine, tracing).run())
 
 
 def _admin_token(host: str) -> str:
