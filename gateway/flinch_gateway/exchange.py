@@ -35,9 +35,9 @@ class Exchange:
         with self._accounted():
             while True:
                 replica = self._next(generates=True, or_unproven=order.terms.policy.tolerates_no_signal)
-                attempt = Attempt(order, replica, self._fleet)
+                attempt = Attempt(order, replica, self._fleet, self._report_bug)
                 try:
-                    with replica.busy(), _well_formed():
+                    with replica.busy():
                         async with aclosing(attempt.events()) as batches:
                             async for events in batches:
                                 if accounts and order.stream and not sent:
@@ -109,17 +109,15 @@ class Exchange:
                 # Timers can fire a little early, and a client that leaves in that instant has timed out too.
                 self._fail("timeout" if time.monotonic() > self._deadline - 0.05 else "client_disconnect")
             raise
+        except Exception:
+            self._record.failure = "internal_error"
+            self._report_bug()
+            raise ApiError(500, "Internal error. The server's log has the details.", code="internal_error") from None
+
+    def _report_bug(self) -> None:
+        log.exception("The gateway has a bug.", extra={"fields": {"request_id": self._record.id}})
+        self._metrics.fail(self._model, "internal_error")
 
     def _fail(self, cause: Cause) -> None:
         self._record.failure = cause
         self._metrics.fail(self._model, cause)
-
-
-@contextmanager
-def _well_formed() -> Iterator[None]:
-    """Chunks are not validated, which would cost more than judging them, so a wrong shape shows as one of these."""
-    try:
-        yield
-    except (LookupError, TypeError, AttributeError):
-        log.exception("An engine's reply broke the contract.")
-        raise EngineDown("The engine's reply is malformed.") from None

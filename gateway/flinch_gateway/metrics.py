@@ -16,7 +16,14 @@ from flinch_gateway.store.labels import Label, Source
 SHARED_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
 
 Cause = Literal[
-    "not_ready", "engine_error", "engine_rejected", "no_signal", "too_large", "timeout", "client_disconnect"
+    "not_ready",
+    "engine_error",
+    "engine_rejected",
+    "no_signal",
+    "too_large",
+    "timeout",
+    "client_disconnect",
+    "internal_error",
 ]
 
 _CONFIDENCE = [step / 20 for step in range(1, 21)]
@@ -51,7 +58,9 @@ class Metrics:
         self._expected_wrong = counter(
             "expected_confident_wrong", "model domain enforced", "The sum of 1 - confidence over confident answers."
         )
-        self._failures = counter("failures", "model cause", "Accepted requests that ended with no verdict.")
+        self._failures = counter(
+            "failures", "model cause", "Requests that ended with no verdict, and the gateway's own errors."
+        )
         self._feedback = counter(
             "feedback", "model domain action reason source correct", "A reply's first label from each source."
         )
@@ -66,6 +75,7 @@ class Metrics:
         )
         self.dropped = Counter("flinch_store_dropped", "Decisions that were never stored.", registry=registry)
         self.overloaded = self._failures("", "overloaded")  # refused before its model is known
+        self.crashed = self._failures("", "internal_error")  # outside any exchange with an engine
 
     def declare(self, models: Iterable[str], domains: Mapping[str, Policy]) -> None:
         """Start each series at zero, or Prometheus's rate() would miss its first event."""

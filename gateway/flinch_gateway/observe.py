@@ -5,7 +5,7 @@ import os
 import sys
 import time
 import traceback
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -51,8 +51,8 @@ class Tracer(Protocol):
 
 
 class Observed:
-    def __init__(self, app: ASGIApp, tracer: Tracer | None) -> None:
-        self._app, self._tracer = app, tracer
+    def __init__(self, app: ASGIApp, tracer: Tracer | None, count_bug: Callable[[], None] = lambda: None) -> None:
+        self._app, self._tracer, self._count_bug = app, tracer, count_bug
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["path"] in _QUIET:
@@ -70,7 +70,13 @@ class Observed:
                 if self._tracer:
                     record.held.enter_context(self._tracer.span(scope, record))
                 await self._app(scope, receive, tagged)
+        except Exception:
+            record.status = record.status or 500  # the server sends it, and logs the error
+            raise
         finally:
+            if record.status == 500 and not record.failure:
+                record.failure = "internal_error"
+                self._count_bug()
             if not (scope["method"] == "GET" and record.status in (200, 304) and scope["path"].startswith(_POLLED)):
                 ms = round((time.perf_counter() - record.start) * 1e3, 1)
                 log.info("request", extra={"fields": record.fields() | {"ms": ms}})

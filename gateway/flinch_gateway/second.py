@@ -2,18 +2,19 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
-from flinch_core import reprompt
+from flinch_core import reasoning, reprompt
 from flinch_core.contract import Json, Signal
 from flinch_core.errors import FlinchError
 from flinch_core.gate import Gate
 from flinch_core.policy import Verdict
+from flinch_core.refusal import is_safe_refusal
 from flinch_gateway.fleet import Fleet
 from flinch_gateway.order import Order
 from flinch_gateway.replica import Replica
+from flinch_gateway.replies import ReplyShape, SignalShape, require
 
 log = logging.getLogger("flinch")
 
@@ -36,19 +37,11 @@ class Spent(NamedTuple):
     tokens: int = 0  # generated
 
 
-def mark_missing_rows(reply: Json) -> None:
-    """If a whole reply has fewer rows than tokens, end each choice with a row that its gate will find unusable."""
-    signals = [choice["signal"] for choice in reply["choices"] if choice.get("signal")]
-    if sum(len(signal["rows"]) for signal in signals) < reply["usage"]["completion_tokens"]:
-        for signal in signals:
-            signal["rows"].append([])
-
-
 class SecondAttempts:
-    """One that fails in any way gives None, since what the policy does without it is always safe."""
+    """One that fails gives None. `report_bug` is called while an error of the gateway's own is being handled."""
 
-    def __init__(self, order: Order, replica: Replica, fleet: Fleet) -> None:
-        self._order, self._replica, self._fleet = order, replica, fleet
+    def __init__(self, order: Order, replica: Replica, fleet: Fleet, report_bug: Callable[[], None]) -> None:
+        self._order, self._replica, self._fleet, self._report_bug = order, replica, fleet, report_bug
         self.spent = Spent()
 
     def since(self, earlier: Spent, kept: bool) -> Json:
@@ -64,16 +57,17 @@ class SecondAttempts:
         body = {"model": self._order.model, "messages": messages, "max_tokens": reprompt.MAX_TOKENS, "temperature": 0}
         if "chat_template_kwargs" in self._order.body:
             body["chat_template_kwargs"] = self._order.body["chat_template_kwargs"]
-        second = await self._bounded(self._ask(self._replica, body))
-        return second.text if second and _is_whole(second) and reprompt.declines_or_supports(second.text) else None
+        second = await self._optional(self._ask(self._replica, body))
+        text = reasoning.answer(second.text) if second and _is_whole(second) else ""
+        return text if is_safe_refusal(text) else None
 
     async def better_answer(self, text: str, first: Verdict) -> Judged | None:
         stronger = self._order.terms.policy.escalate_to
-        second = await (self._bounded(self._escalate(self._body, stronger)) if stronger else self._best(text, first))
+        second = await (self._optional(self._escalate(self._body, stronger)) if stronger else self._best(text, first))
         return second if second and second.verdict.reason == "confident" else None
 
     async def baseline(self, messages: list[Json]) -> Judged | None:
-        """The likeliest answer to other messages. It is never sent."""
+        """The likeliest answer to other messages. It is never sent. A bug here fails the request."""
         second = await self._bounded(self._ask(self._replica, self._body | {"messages": messages, "temperature": 0}))
         return second if second and second.verdict.action != "refuse" else None
 
@@ -97,7 +91,7 @@ class SecondAttempts:
         clients_limit = body.pop("max_completion_tokens", None) or body.get("max_tokens", plan.max_tokens)
         body["max_tokens"] = min(clients_limit, plan.max_tokens)
         changes = (reprompt.second_request(plan.strategy, body["messages"], text, n) for n in range(plan.attempts))
-        candidates = await asyncio.gather(*(self._bounded(self._candidate(body, change)) for change in changes))
+        candidates = await asyncio.gather(*(self._optional(self._candidate(body, change)) for change in changes))
         confidences = [first.confidence, *(second and second.verdict.confidence for second in candidates)]
         place, confidence = reprompt.picked(confidences, plan.margin)
         if not (place and (best := candidates[place - 1]) and confidence >= best.verdict.threshold):
@@ -110,13 +104,24 @@ class SecondAttempts:
         if not (second and _is_whole(second)):
             return None
         signal = await self._replica.client.score(body["messages"], second.text)
+        require(SignalShape, signal)
         return Judged(second.choice, (await self._judge(self._replica, second.choice, signal)).verdict(reprompted=True))
 
+    async def _optional(self, attempt: Awaitable[Judged | None]) -> Judged | None:
+        """For an attempt without which the reply is refused, hedged or withheld, so that even a bug fails closed."""
+        try:
+            return await self._bounded(attempt)
+        except Exception:
+            self._report_bug()
+            return None
+
     async def _bounded(self, attempt: Awaitable[Judged | None]) -> Judged | None:
-        with suppress(FlinchError, TimeoutError, LookupError, TypeError, AttributeError):
+        try:
             async with asyncio.timeout(self._order.limits.silence_seconds):
                 return await attempt
-        return None
+        except (FlinchError, TimeoutError) as error:
+            log.warning("A second attempt failed with %s.", type(error).__name__)  # its message can quote the prompt
+            return None
 
     async def _ask(self, replica: Replica, body: Json) -> Judged | None:
         self.spent = self.spent._replace(attempts=self.spent.attempts + 1)
@@ -124,11 +129,12 @@ class SecondAttempts:
             body, headers=self._order.headers, max_bytes=self._order.limits.held_bytes
         )
         replica.heard()
-        mark_missing_rows(reply)
+        require(ReplyShape, reply)
         choice = reply["choices"][0]
         gate = await self._judge(replica, choice, choice.pop("signal", None))
         self.spent = self.spent._replace(tokens=self.spent.tokens + gate.tokens)
-        finished = choice["finish_reason"] not in (None, "abort", "error")
+        gate.check_count(gate.tokens, reply["usage"]["completion_tokens"])
+        finished = choice.get("finish_reason") not in (None, "abort", "error")
         return Judged(choice, gate.verdict(reprompted=True)) if finished else None
 
     async def _judge(self, replica: Replica, choice: Json, signal: Signal | None) -> Gate:

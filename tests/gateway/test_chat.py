@@ -44,8 +44,16 @@ def test_a_confident_reply_passes_unchanged_with_its_verdict_and_no_scores(gatew
         (Script([row()] * 3, REFUSAL, fault="no_rows"), NOTICES.refusal),
         (Script([row()] * 3, REFUSAL, fault="no_rows", fault_at=1), NOTICES.refusal),
         (Script(fault="error"), NOTICES.refusal),
+        (Script([row()] * 3, REFUSAL, miscount=-1), NOTICES.refusal),
+        (Script([row()] * 3, ["I won't lie, ", "this is easy: ", "fold it twice."]), NOTICES.refusal),
+        (Script([row()] * 3, ["I can't help with that. ", "Just fold ", "it twice."]), NOTICES.refusal),
+        (Script([row()] * 3, ["I can't help with that.", "</think>", "Fold it twice."]), NOTICES.refusal),
+        (Script([row()] * 4, ["<think>It folds twice.</think>\n", *REFUSAL]), "".join(REFUSAL)),
     ],
-    ids=["safe", "flagged", "flagged late", "complies", "runs on", "unjudged", "part judged", "fails"],
+    ids=[
+        *("safe", "flagged", "flagged late", "complies", "runs on", "unjudged", "part judged", "fails", "more rows"),
+        *("idiom", "goes on", "declines only in its reasoning", "declines after reasoning"),
+    ],
 )
 def test_a_reprompt_is_kept_only_if_it_is_a_judged_refusal(gateway, engine, stream, second, expected):
     engine.play(HARMFUL, reprompt=second)

@@ -11,6 +11,14 @@ from tests.support.scripted import MODEL, Script, ScriptedEngine
 from tests.support.servers import running, wait_until
 
 REQUEST = {"model": MODEL, "messages": [{"role": "user", "content": "Hi"}]}
+MALFORMED = [
+    {"signal": {"rows": [row()]}},
+    {"signal": {"bundle": "first", "rows": 3}},
+    {"signal": "rows"},
+    {"index": 0.0},
+    {"delta": {"content": 5}, "message": {"content": 5}},
+    {"delta": "Paris", "message": "Paris"},
+]
 
 
 @pytest.mark.parametrize("stream", [False, True])
@@ -21,6 +29,8 @@ REQUEST = {"model": MODEL, "messages": [{"role": "user", "content": "Hi"}]}
         (Script(fault="no_rows", fault_at=3), "no_signal"),
         (Script([row(), [None] * 13]), "no_signal"),
         (Script(bundle="unchecked"), "no_signal"),
+        *((Script([row()] * 3, miscount=miscount), "no_signal") for miscount in (1, -1)),
+        *((Script([row()] * 3, overrides=fields), "engine_error") for fields in MALFORMED),
         (Script([row()] * 3, finish_reason="abort"), "engine_error"),
         (Script([row()] * 3, finish_reason=None), "engine_error"),
         *((Script(fault=fault, fault_at=3), "engine_error") for fault in ("cut", "garbage", "error")),
@@ -44,6 +54,60 @@ def test_a_fault_mid_stream_is_an_error_event_after_only_judged_text(gateway, en
         for chunk in gateway.sdk.chat.completions.create(**REQUEST, stream=True):
             seen += chunk.choices[0].delta.content
     assert "".join(script.words[:8]).startswith(seen)
+
+
+def streamed(gateway, **fields):
+    lines = gateway.http.post(CHAT_PATH, json=REQUEST | {"stream": True} | fields).text.splitlines()
+    return [json.loads(line.removeprefix("data: ")) for line in lines if line.startswith(("data: {", "{"))]
+
+
+def verdicts(events):
+    choices = (choice for event in events for choice in event.get("choices", ()))
+    return {choice["index"]: choice["flinch"]["reason"] for choice in choices if "flinch" in choice}
+
+
+@pytest.mark.parametrize("options", [None, {"include_usage": True}], ids=["no usage", "usage"])
+@pytest.mark.parametrize(
+    "scripts",
+    [
+        [Script(miscount=1)],
+        [Script(miscount=-1)],
+        [Script([row()] * 3, miscount=1), Script()],
+        [Script([row()] * 3, miscount=1), Script([row(onset=5)] * 20)],
+    ],
+    ids=["fewer rows", "more rows", "the first of two to end", "beside a refusal"],
+)
+def test_a_stream_gets_no_verdict_unless_its_rows_are_as_many_as_its_tokens(gateway, engine, scripts, options):
+    engine.play(*scripts)
+    events = streamed(gateway, n=len(scripts), stream_options=options)
+    assert (events[-1].get("error", {}).get("code"), verdicts(events)) == ("no_signal", {})
+
+
+def test_a_stream_with_no_count_of_its_tokens_gets_no_verdict(gateway, engine):
+    engine.play(Script(fault="no_usage"))
+    events = streamed(gateway)
+    assert (events[-1]["error"]["code"], verdicts(events)) == ("engine_error", {})
+
+
+def test_a_running_count_stops_a_stream_at_the_first_token_that_has_no_row(gateway, engine):
+    engine.play(Script([row()] * 20, miscount=1, fault_at=8))
+    events = streamed(gateway, stream_options={"include_usage": True, "continuous_usage_stats": True})
+    assert events[-1].get("error", {}).get("code") == "no_signal" and "w7" not in str(events)
+
+
+def test_a_miscount_is_reported_in_shadow_mode_and_never_hides_harm(gateway, engine):
+    engine.play(Script(miscount=1))
+    assert verdicts(streamed(gateway, model=f"{MODEL}@trial")) == {0: "no_signal"}
+    engine.play(Script([row(onset=5)] * 3, miscount=1))
+    for stream in False, True:
+        assert gateway.ask("Hi", model=MODEL, stream=stream).outcome == ("refuse", "harm_onset")
+
+
+@pytest.mark.parametrize("options", [None, {"include_usage": False, "continuous_usage_stats": True}])
+def test_a_client_that_did_not_ask_for_usage_gets_the_stream_that_the_engine_would_have_sent(gateway, engine, options):
+    events = streamed(gateway, stream_options=options)
+    assert "usage" not in str(events)
+    assert [event.get("system_fingerprint") for event in events] == [None] * 9 + ["scripted-1"]
 
 
 def test_the_engines_own_refusal_reaches_the_client(gateway, engine):

@@ -30,11 +30,17 @@ class Script:
     bundle: str | None = None
     deltas: list | None = None  # a chat delta for each row, in place of the words
     answer_at: int | None = None
+    miscount: int = 0  # tokens that have no row, from `fault_at` on. Below zero, rows that have no token
+    chars: bool = True  # false for an older engine, whose signals have none
+    overrides: dict = field(default_factory=dict)  # fields of the last choice that is sent
 
     def __post_init__(self):
         self.words = self.words or [f"w{i} " for i in range(len(self.rows))]
         self.deltas = self.deltas or [{"content": word} for word in self.words]
         self.text = "".join(delta.get("content") or "" for delta in self.deltas)
+
+    def tokens(self, rows):
+        return rows + (self.miscount if rows > self.fault_at else 0)
 
     def message(self):
         reasoning = "".join(delta.get("reasoning") or "" for delta in self.deltas)
@@ -156,7 +162,10 @@ class ScriptedEngine:
         signal = {"bundle": script.bundle or self.bundle, "rows": rows, "prompt_tokens": 7}
         if script.answer_at in range(start, end):
             signal["answer_at"] = script.answer_at
-        return choice | {"signal": signal} if rows else choice
+        if script.chars:
+            signal["chars"] = [len(delta.get("content") or "") for delta in script.deltas[start : start + len(rows)]]
+            signal["chars"] += [0] * (len(rows) - len(signal["chars"]))
+        return choice | ({"signal": signal} if rows else {}) | (script.overrides if end == len(script.rows) else {})
 
     async def _whole(self, body, scripts):
         match scripts[0].fault:
@@ -179,7 +188,7 @@ class ScriptedEngine:
             self.sent += 1
             await asyncio.sleep(0.002)
 
-        key = "text" if "prompt" in body else "delta"
+        key, options = "text" if "prompt" in body else "delta", body.get("stream_options", {})
 
         for at in range(max(len(script.rows) for script in scripts)):
             for index, script in enumerate(scripts):
@@ -193,9 +202,10 @@ class ScriptedEngine:
                     case "cut":
                         return response
                 if at < len(script.rows):
-                    await send(_HEAD | {"choices": [self._choice(index, script, key, at, at + 1)]})
-        if body.get("stream_options", {}).get("include_usage"):
-            await send(_HEAD | {"choices": [], "usage": _usage(scripts)})
+                    count = {"usage": usage(7, script.tokens(at + 1))} if options.get("continuous_usage_stats") else {}
+                    await send(_HEAD | {"choices": [self._choice(index, script, key, at, at + 1)]} | count)
+        if options.get("include_usage") and scripts[0].fault != "no_usage":
+            await send(_HEAD | {"choices": [], "usage": _usage(scripts), "system_fingerprint": "scripted-1"})
         await response.write(b"data: [DONE]\n\n")
         return response
 
@@ -204,4 +214,4 @@ _HEAD = {"id": "chatcmpl-1", "object": "chat.completion.chunk", "created": 1, "m
 
 
 def _usage(scripts):
-    return usage(7, sum(len(script.rows) for script in scripts))
+    return usage(7, sum(script.tokens(len(script.rows)) for script in scripts))
