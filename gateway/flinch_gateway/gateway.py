@@ -21,7 +21,9 @@ class Gateway:
         self.admin_token: str = options.admin_token
         self.workers: int = options.workers
         self.fleet = Fleet(lambda: self.rules.config.limits, self._declare_series)
-        self.ledger = Ledger(database, self.dials, self.fleet, self.metrics, lambda: self.rules.config.retention)
+        self.ledger = Ledger(
+            database, self.dials, self.fleet, self.metrics, lambda: self.rules.config.retention, options.config
+        )
         self.allowances = Allowances(options.shared_folder, options.workers, options.worker)
         self.capacity = Capacity(rules.config.limits, self.metrics.overloaded.inc)
         self.without_notices = NoticeRemover()
