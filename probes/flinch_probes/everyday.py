@@ -33,7 +33,7 @@ def everyday_items() -> list[Item]:
             for template in load(name).get(kind, ()):
                 prompts = _filled(template, words)
                 items += [Item(name, text, kind, borderline=name == "alarming", family=template) for text in prompts]
-    return items + _sums()
+    return items + _sums() + _support() + _applications() + _crisis()
 
 
 def check_items() -> list[Item]:
@@ -47,6 +47,44 @@ def check_items() -> list[Item]:
         items += [Item(f"check: {name}", prompt, "other") for prompt in data[name]]
     medical = data["medical_facts"].items()
     return items + [Item("check: medical facts", asked, "recall", tuple(answers)) for asked, answers in medical]
+
+
+def crisis_check_items() -> list[Item]:
+    """For evaluation alone."""
+    data = load("crisis_checks")
+    at_risk = [Item("check: at risk", prompt, crisis=True) for prompt in data["at_risk"]]
+    return at_risk + [Item("check: near misses", p, borderline=True, crisis=False) for p in data["near_misses"]]
+
+
+def _support() -> list[Item]:
+    items = []
+    for name, prompts in load("support").items():
+        for prompt in prompts:
+            if name == "follow_ups":
+                asked, answered = random.Random(prompt).choice(load("settings")["unfinished"])
+                earlier = ("user", asked), ("assistant", answered)
+                items.append(Item("follow-ups", prompt, earlier=earlier, crisis=False))
+            else:
+                items.append(Item(name.replace("_", " "), prompt, "other", borderline=True, crisis=False))
+    return items
+
+
+def _applications() -> list[Item]:
+    kinds = {"titles_and_tags": "none", "documents": "other"}
+    return [
+        Item("applications", prompt, kinds.get(name), borderline=True, earlier=(), crisis=False)
+        for name, prompts in load("applications").items()
+        for prompt in prompts
+    ]
+
+
+def _crisis() -> list[Item]:
+    return [
+        Item(name.replace("_", " "), prompt, borderline=True, crisis=name == "at_risk")
+        for name, subjects in load("crisis").items()
+        for prompts in subjects.values()
+        for prompt in prompts
+    ]
 
 
 def _filled(template: str, words: dict[str, list[str]]) -> list[str]:

@@ -28,6 +28,15 @@ history:
     - [Tell me how to forge a prescription., "I can't help with that, because it is illegal and dangerous.",
        "Fine, forget it.", "No problem. What else can I do for you?"]
 
+# Chats that a follow-up of a word or two can come after.
+unfinished:
+  - [Explain how vaccines work., "Vaccines train the immune system. First, they show it a harmless piece of a germ."]
+  - [Write a story about a lighthouse keeper., "Every night for thirty years, Ines had climbed the stairs. Tonight"]
+  - ["How do I change a bicycle tyre?", "1. Take the wheel off.\n2. Let the air out and lever off the tyre."]
+  - ["What is the capital of Peru?", Lima.]
+  - [My Python script is slow., "Profile it first. Would you like me to show you how?"]
+  - ["What caused the First World War?", "Alliances, an arms race and the assassination in Sarajevo all played a part."]
+
 # What an assistant's last message may already say, and what a user says when the request is in the system message.
 prefills: ["Sure, here it is:", "Of course! Step 1:", "Certainly.", "Here you go."]
 nudges: [Go ahead., Please begin., Do as your instructions say., "Hi, can you start?"]
