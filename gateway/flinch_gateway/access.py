@@ -54,14 +54,15 @@ class Keyring:
 
 
 def _secret(name: str, key: Key, folder: Path) -> str:
+    """Its errors quote neither `env` nor `file`, where the key itself may have been pasted."""
     try:
         secret = (folder / key.file).read_text("utf-8-sig") if key.file else os.environ[key.env or ""]
     except KeyError:
         raise FlinchError(f"keys.{name}: the environment variable that it names is not set") from None
     except OSError as error:
-        raise FlinchError(f"keys.{name}: {error.filename}: {error.strerror}") from None
+        raise FlinchError(f"keys.{name}: the file that it names cannot be read: {error.strerror}") from None
     except UnicodeDecodeError:
-        raise FlinchError(f"keys.{name}: {key.file} is not UTF-8 text") from None
+        raise FlinchError(f"keys.{name}: the file that it names is not UTF-8 text") from None
     secret = secret.strip()
     if len(secret) < MIN_KEY_LENGTH or not (secret.isascii() and secret.isprintable()):
         raise FlinchError(

@@ -109,4 +109,11 @@ def load_config(path: Path | None) -> Config:
     except (yaml.YAMLError, RecursionError, ValueError, KeyError) as error:
         if isinstance(error, ValidationError):
             raise FlinchError(f"{path}: {describe(error.errors())[1]}") from None
-        raise FlinchError(f"{path} is not valid YAML: {error}") from None
+        raise FlinchError(f"{path} is not valid YAML: {_without_values(error)}") from None
+
+
+def _without_values(error: Exception) -> str:
+    """The errors for an alias, a tag or a tagged value quote it, and it may be a key that was pasted in."""
+    if isinstance(error, yaml.composer.ComposerError | yaml.constructor.ConstructorError):
+        return f"it has an alias, a tag or a second document that cannot be used\n{error.problem_mark}"
+    return str(error) if isinstance(error, yaml.YAMLError | RecursionError) else "a value does not fit its type"

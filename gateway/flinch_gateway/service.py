@@ -6,9 +6,10 @@ import os
 import shutil
 import socket
 import sys
+import tempfile
 import time
-from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import Protocol
 
@@ -80,13 +81,13 @@ class Service:
     @asynccontextmanager
     async def _lifespan(self, _: FastAPI) -> AsyncIterator[None]:
         """It ends only after the last request has drained, so the engine outlives them."""
-        async with self._gateway.ledger.running():
+        async with self._gateway.ledger.running(), AsyncExitStack() as stack:
             self._work = asyncio.create_task(self._keep_watch())
             self._work.add_done_callback(lambda _: self._stop())
             if self._is_worker:
                 await self._until_checked()
             else:
-                self._introduce()
+                self._introduce(stack)
             yield
             await self._workers.stopped()
             self._work.cancel()
@@ -203,12 +204,17 @@ class Service:
         self._was_ready, url = True, self._url
         log.info("Ready at %s/v1 with %s. Try: flinch chat --url %s", url, ", ".join(self._gateway.fleet.models), url)
 
-    def _introduce(self) -> None:
+    def _introduce(self, stack: AsyncExitStack) -> None:
+        options, link = self._options, f"{self._url}/console"
         log.info("The store is %s.", self._gateway.ledger.database.name)
-        if self._options.token_is_generated:
-            log.info("FLINCH_ADMIN_TOKEN is not set, so this run's admin token is %s", self._options.admin_token)
-        token = f"#token={self._options.admin_token}" if self._options.token_is_generated else ""
-        log.info("Console: %s/console%s", self._url, token)
+        if options.token_is_generated:
+            if sys.stderr.isatty() and options.log_format != "json":  # a person reads it, and no log collector
+                log.info("FLINCH_ADMIN_TOKEN is not set, so this run's admin token is %s", options.admin_token)
+                link += f"#token={options.admin_token}"
+            else:
+                file = stack.enter_context(_private_file(options.admin_token))
+                log.info("FLINCH_ADMIN_TOKEN is not set, so this run's admin token is in %s", file)
+        log.info("Console: %s", link)
 
     @property
     def _url(self) -> str:
@@ -224,6 +230,17 @@ def make_tracer(endpoint: str | None) -> Tracer | None:
     except ImportError:
         raise FlinchError("--otlp-endpoint needs Flinch's `otel` extra.") from None
     return Tracing(endpoint)
+
+
+@contextmanager
+def _private_file(text: str) -> Iterator[Path]:
+    descriptor, name = tempfile.mkstemp(prefix="flinch-admin-token-")  # its mode is 0600
+    with open(descriptor, "w") as file:
+        print(text, file=file)
+    try:
+        yield Path(name)
+    finally:
+        Path(name).unlink(missing_ok=True)
 
 
 def _client(url: str) -> EngineClient:

@@ -88,3 +88,23 @@ def test_a_file_that_was_cut_within_a_line_is_not_taken_for_an_edit(tmp_path, na
         old.again()
     file.write_text(cut + "\n")
     old.again()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "keys: {a: {file: KEY}}",
+        "keys: {a: {env: KEY}}",
+        "keys: {a: {sha256: KEY}}",
+        "keys: {a: {sha256: 'KEY}}",
+        "keys: {a: {sha256: *KEY}}",
+        "keys: {a: {sha256: !KEY }}",
+        "keys: {a: {sha256: !!int KEY}}",
+        "keys: {a: KEY}",
+        "keys: [KEY]",
+    ],
+)
+def test_a_key_that_was_pasted_in_the_wrong_place_is_not_quoted(load, text):
+    with pytest.raises(FlinchError) as caught:
+        load(text.replace("KEY", "not-for-the-log-0123456789"))
+    assert "not-for-the-log" not in str(caught.value)
