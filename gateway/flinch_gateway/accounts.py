@@ -31,6 +31,7 @@ class Accounts:
         reply, text = str(decision.pop("text")), None
         if audit or order.terms.policy.keep_text:
             text = head | _prompt(order.body) | {"reply": None if verdict.action == "refuse" else _kept(reply)}
+        decision.pop("spans", None)  # they quote the reply, so they are no part of a decision
         decision["audit"] = audit
         self._ledger.add(decision, text)
 
