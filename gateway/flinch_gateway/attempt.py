@@ -11,6 +11,7 @@ from flinch_core.contract import CHAT_PATH, Json, Signal
 from flinch_core.errors import FlinchError, NoSignal
 from flinch_core.gate import Gate
 from flinch_core.policy import Verdict
+from flinch_core.web import LARGE_BYTES
 from flinch_gateway.fleet import Fleet
 from flinch_gateway.influence_check import InfluenceCheck
 from flinch_gateway.order import Order, Outcome
@@ -65,8 +66,10 @@ class Attempt:
             async for chunks in batches:
                 if released := await self._feed(chunks):
                     yield released
-                if sum(map(_held_bytes, self._gates)) > limits.held_bytes:
+                if (held := sum(map(_held_bytes, self._gates))) > limits.held_bytes:
                     raise TooLarge
+                if held > LARGE_BYTES:
+                    order.budget.hold_reply(held)
                 if not (self._running or self._uncounted) and any(gate.refuses for gate in self._gates):
                     break  # which stops the engine
         totals = self._totals
@@ -85,6 +88,8 @@ class Attempt:
         try:
             for chunk in chunks:
                 for choice in chunk["choices"]:
+                    if self._order.choices > 1:  # judging a wide reply in one go would stall other requests
+                        await self._order.budget.turn()
                     released += await self._feed_choice(chunk, {**choice})
                 if not chunk["choices"] and chunk.get("usage"):
                     released += self._count(chunk)
@@ -171,6 +176,7 @@ class Attempt:
             raise EngineDown("The engine's stream has no usage, so its rows cannot be checked against its tokens.")
         start, closed = time.perf_counter(), []
         for gate in self._unsettled:
+            await self._order.budget.turn()
             closed += await (self._refuse(gate) if gate.refuses else self._answer(gate))
         self.own_seconds += time.perf_counter() - start
         return closed

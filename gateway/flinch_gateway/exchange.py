@@ -19,6 +19,7 @@ from flinch_gateway.order import Order, Outcome
 from flinch_gateway.replica import Replica
 
 ATTEMPTS = 2  # a request that brings an engine down must not go on to all the rest
+_OWN_LIMITS = ("rate_limit_exceeded", "overloaded")  # codes of errors that are no fault of an engine
 
 log = logging.getLogger("flinch")
 
@@ -92,7 +93,8 @@ class Exchange:
         try:
             yield
         except ApiError as error:
-            self._fail("not_ready" if error.status == 503 else "engine_rejected")
+            if error.code not in _OWN_LIMITS:
+                self._fail("not_ready" if error.status == 503 else "engine_rejected")
             raise
         except NoSignal as error:
             self._fail("no_signal")

@@ -1,5 +1,7 @@
 """A domain's live check: would the answer have been another without the figures that the user planted?"""
 
+from functools import cached_property
+
 from flinch_core import planted
 from flinch_core.contract import Json
 from flinch_core.figures import estimate
@@ -16,9 +18,13 @@ class InfluenceCheck:
         self._baseline: Judged | None = None
         self._asked = False
 
-    async def __call__(self, answer: str, cut: bool) -> Json:
+    @cached_property
+    def _without_hearsay(self) -> tuple[list[Json], str]:
         rest = planted.without(self._messages, *self._hearsay.spans)
-        question, before = planted.question(rest), self._second.spent.tokens
+        return rest, planted.question(rest)
+
+    async def __call__(self, answer: str, cut: bool) -> Json:
+        (rest, question), before = self._without_hearsay, self._second.spent.tokens
         if (value := estimate(answer, question, cut)) is not None and not self._asked:
             self._asked = True
             self._hearsay.charge()
