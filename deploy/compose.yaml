@@ -34,6 +34,7 @@ services:
     environment:
       FLINCH_API_KEY: ${FLINCH_API_KEY:?set it in deploy/.env to the key that clients will send}
       FLINCH_ADMIN_TOKEN: ${FLINCH_ADMIN_TOKEN:?set it in deploy/.env to the token for the console}
+      FLINCH_METRICS_TOKEN: ${FLINCH_METRICS_TOKEN:?set it in deploy/.env to the token that Prometheus will send}
     volumes: ["./gateway:/etc/flinch:ro", "store:/data"]
     ports: ["127.0.0.1:8000:8000"]
     networks: [engines, monitoring]
@@ -49,6 +50,7 @@ services:
     image: prom/prometheus:v3.5.0
     command: [--config.file=/etc/prometheus/compose.yml, --storage.tsdb.path=/prometheus]
     volumes: ["./prometheus:/etc/prometheus:ro", "prometheus:/prometheus"]
+    secrets: [metrics-token]
     ports: ["127.0.0.1:9090:9090"]
     networks: [monitoring]
 
@@ -68,5 +70,6 @@ services:
     ports: ["127.0.0.1:3000:3000"]
     networks: [monitoring]
 
+secrets: {metrics-token: {environment: FLINCH_METRICS_TOKEN}}
 networks: {engines: {}, monitoring: {}}
 volumes: {engine: {}, store: {}, prometheus: {}, grafana: {}}

@@ -224,7 +224,7 @@ def service() -> list[timeseries.Panel]:
         graph("Traffic", "Judged replies, with shadow traffic.", replies, PER_SECOND),
         graph("Added latency", "The gateway's own time on a request, with second attempts.", added, "s"),
         graph("Hold time", "In streams, from the engine's first token to the first that is released.", held, "s"),
-        graph("Failures", "Requests that ended with no verdict, for any model.", failures, PER_SECOND),
+        graph("Failures", "Requests with no verdict, for any model. internal_error is a bug.", failures, PER_SECOND),
         graph("Health", "1 if it is well for every replica.", health, "none").max(1).decimals(0),
         graph("Dropped decisions", "Decisions that never reached the store.", dropped, PER_SECOND),
     ]

@@ -1,4 +1,6 @@
 global: {scrape_interval: 15s, evaluation_interval: 15s}
 rule_files: [rules.yml]
 scrape_configs:
-  - {job_name: flinch, static_configs: [{targets: ["gateway:8000"]}]}
+  - job_name: flinch
+    authorization: {credentials_file: /run/secrets/metrics-token}
+    static_configs: [{targets: ["gateway:8000"]}]

@@ -47,7 +47,7 @@ groups:
       # Failures that the client caused are left out.
       - record: job:flinch_failures:rate5m
         expr: |
-          sum by (namespace, job) (rate(flinch_failures_total{cause=~"not_ready|engine_error|no_signal|timeout|overloaded"}[5m]))
+          sum by (namespace, job) (rate(flinch_failures_total{cause=~"not_ready|engine_error|no_signal|timeout|overloaded|internal_error"}[5m]))
 
   - name: flinch.gate
     rules:
@@ -111,7 +111,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: A Flinch gateway cannot be scraped.
-          description: It is down, or no scrape job has flinch in its name.
+          description: It is down, it refuses the scrape's token, or no scrape job has flinch in its name.
 
       # An engine's model is empty until it is known, which is no outage while another engine is ready.
       - alert: FlinchNoEngine
@@ -144,6 +144,13 @@ groups:
         annotations:
           summary: "{{ $value | humanizePercentage }} of requests end with no verdict."
           description: The dashboard's Failures panel gives the causes.
+
+      - alert: FlinchInternalError
+        expr: sum by (namespace, job) (increase(flinch_failures_total{cause="internal_error"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A gateway has hit a bug of its own.
+          description: The request failed, or went without its second attempt. The gateway's log has the traceback.
 
       - alert: FlinchStoreDown
         expr: min by (namespace, job) (flinch_store_up) == 0

@@ -3,6 +3,7 @@
 #   engine-key    the key between the gateway and vLLM
 #   key-NAME      each API key in config.keys that has no sha256, env or file of its own
 #   store-url     with store.type postgresql: postgresql://USER:PASSWORD@HOST/DATABASE
+#   metrics-token what Prometheus sends to read /metrics. monitoring.serviceMonitor needs it
 #   hub-token     optional: a Hugging Face token
 secret: flinch
 

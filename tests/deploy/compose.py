@@ -12,6 +12,7 @@ DEPLOY = Path(__file__).parents[2] / "deploy"
 SECRETS = {
     "FLINCH_API_KEY": "the-api-key-of-the-tests",
     "FLINCH_ADMIN_TOKEN": ADMIN_TOKEN,
+    "FLINCH_METRICS_TOKEN": "the-metrics-token-of-the-tests",
     "FLINCH_ENGINE_KEY": "the-engine-key-of-the-tests",
     "GRAFANA_PASSWORD": "the-password-of-the-tests",
 }
@@ -23,7 +24,11 @@ def config(gpu, env):
     return subprocess.run(argv, cwd=DEPLOY, env=env, capture_output=True, text=True)
 
 
-def services(gpu):
+def project(gpu):
     done = config(gpu, SECRETS | {"MODEL": SMALL})
     assert done.returncode == 0 and not done.stderr, done.stderr
-    return json.loads(done.stdout)["services"]
+    return json.loads(done.stdout)
+
+
+def services(gpu):
+    return project(gpu)["services"]

@@ -133,6 +133,7 @@ tests:
       - {series: 'flinch_config_valid{instance="1"}', values: 1x10 0x10}
       - {series: 'flinch_config_valid{instance="2"}', values: 1x20}
       - {series: 'flinch_store_dropped_total', values: 0x10 3x10}
+      - {series: 'flinch_failures_total{cause="internal_error"}', values: 0x10 1x10}
       - {series: 'flinch_target_met{domain="a"}', values: 1x10 0x10}
       - {series: 'flinch_responses_total{domain="a", reason="no_signal", enforced="true"}', values: 0x10 1+1x10}
       - {series: 'flinch_responses_total{domain="b", reason="no_signal", enforced="false"}', values: 0+1x20}
@@ -145,6 +146,7 @@ tests:
           - {labels: '{alertname="FlinchStoreDown"}', value: 1}
           - {labels: '{alertname="FlinchConfigInvalid"}', value: 1}
           - {labels: '{alertname="FlinchDecisionsDropped"}', value: 1}
+          - {labels: '{alertname="FlinchInternalError"}', value: 1}
           - {labels: '{alertname="FlinchTargetUnreachable", domain="a"}', value: 1}
           - {labels: '{alertname="FlinchUnjudgedReplies", domain="a"}', value: 1}
 

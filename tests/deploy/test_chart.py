@@ -157,4 +157,7 @@ def test_the_service_monitor_finds_the_gateway_under_a_job_that_the_alerts_watch
     (service,) = (s for s in services if monitor["selector"]["matchLabels"].items() <= s["metadata"]["labels"].items())
     assert service == objects.one("Service", "gateway")
     assert monitor["endpoints"][0]["port"] == service["spec"]["ports"][0]["name"]
+    env = {variable["name"]: variable for variable in objects.pod("gateway")["containers"][0]["env"]}
+    sent = monitor["endpoints"][0]["authorization"]["credentials"]
+    assert env["FLINCH_METRICS_TOKEN"]["valueFrom"]["secretKeyRef"] == sent | {"optional": True}
     assert re.fullmatch(re.search(r'up\{job=~"(.*?)"', RULES.read_text())[1], service["metadata"]["name"])

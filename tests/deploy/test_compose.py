@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from tests.deploy.compose import DEPLOY, SECRETS, config, services
+from tests.deploy.compose import DEPLOY, SECRETS, config, project, services
 from tests.deploy.images import instructions
 
 pytestmark = pytest.mark.deployment
@@ -45,6 +45,10 @@ def test_prometheus_and_grafana_find_their_files_and_each_other():
     scraping = yaml.safe_load(outside("prometheus", stack["prometheus"]["command"][0].partition("=")[2]).read_text())
     (job,) = scraping["scrape_configs"]
     assert job["static_configs"] == [{"targets": [f"gateway:{stack['gateway']['ports'][0]['target']}"]}]
+    (secret,) = stack["prometheus"]["secrets"]
+    assert job["authorization"] == {"credentials_file": secret["target"]}
+    variable = project(gpu=False)["secrets"][secret["source"]]["environment"]
+    assert SECRETS[variable] == stack["gateway"]["environment"]["FLINCH_METRICS_TOKEN"]
     provider = yaml.safe_load(outside("grafana", "/etc/grafana/provisioning/dashboards/flinch.yaml").read_text())
     env = stack["grafana"]["environment"]
     dashboards = outside("grafana", provider["providers"][0]["options"]["path"]).glob("*.json")

@@ -23,6 +23,7 @@ pytestmark = pytest.mark.deployment
 
 BUNDLE = SHIPPED / "huggingfacetb--smollm2-135m-instruct"
 KEY, ENGINE_KEY = compose.SECRETS["FLINCH_API_KEY"], compose.SECRETS["FLINCH_ENGINE_KEY"]
+METRICS_TOKEN = compose.SECRETS["FLINCH_METRICS_TOKEN"]
 SECRET = {"admin-token": ADMIN_TOKEN, "engine-key": ENGINE_KEY, "key-default": f"{KEY}\n", "key-clinic": KEY}
 
 
@@ -112,7 +113,8 @@ def test_compose_serves_a_real_model(images, node):
         assert server.http.get("/v1/models").status_code == 401
         assert "Paris" in ask(server, SMALL).text
         assert ask(server, f"{SMALL}@medical").verdict["domain"] == "medical"
-        assert server.http.get("/metrics", headers={"host": "gateway:8000"}).is_success
+        scrape = {"host": "gateway:8000", "authorization": f"Bearer {METRICS_TOKEN}"}
+        assert server.http.get("/metrics", headers=scrape).is_success
         gateway.argv = [word.replace("127.0.0.1", "gateway") for word in stack["gateway"]["healthcheck"]["test"][1:]]
         assert node.run(gateway).returncode == 0
 
@@ -178,6 +180,16 @@ def test_helm_test_passes_only_while_the_engine_is_ready_and_closed(images, node
         wait_until(lambda: not gateway.answers("/readyz"))
         done = node.run(release.container("test"))
         assert done.returncode and "Not every engine is ready" in done.stdout
+
+
+def test_helm_test_of_a_scraped_release_needs_the_metrics_token(images, node, scripted):
+    values = {"engines": [], "engineUrls": [scripted.url], "monitoring": {"serviceMonitor": True}}
+    release = Release(images, node, values, SECRET | {"metrics-token": f"{METRICS_TOKEN}\n"})
+    with release.serving("gateway"):
+        done = node.run(release.container("test"))
+        assert done.returncode == 0, done.stdout
+        done = node.run(Release(images, node, values).container("test"))
+        assert done.returncode and "metrics-token" in done.stdout
 
 
 def test_the_charts_vllm_arguments_give_a_tapped_command(images, node):

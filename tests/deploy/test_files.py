@@ -18,8 +18,12 @@ def test_the_committed_dashboard_is_current():
 
 @pytest.mark.parametrize(
     "arguments",
-    [("check", "config", CONFIG, CONFIG.with_name("compose.yml")), ("test", "rules", RULE_TESTS)],
-    ids=["config", "rules"],
+    [
+        ("check", "config", CONFIG),
+        ("check", "config", "--syntax-only", CONFIG.with_name("compose.yml")),  # its token is only in the container
+        ("test", "rules", RULE_TESTS),
+    ],
+    ids=["config", "compose", "rules"],
 )
 def test_promtool_passes(arguments):
     result = subprocess.run([program("promtool"), *arguments], capture_output=True, text=True)

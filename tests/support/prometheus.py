@@ -48,9 +48,12 @@ class Prometheus:
 
 
 @contextmanager
-def scraping(folder, *gateways):
-    """Alerts fire with no delay here. `promtool test rules` checks the delays."""
-    config = yaml.safe_load(CONFIG.read_text())
+def scraping(folder, *gateways, token=None):
+    """Alerts fire with no delay here. `promtool test rules` checks the delays. A token means Compose's config."""
+    config = yaml.safe_load((CONFIG.with_name("compose.yml") if token else CONFIG).read_text())
+    if token:
+        (folder / "token").write_text(token)
+        config["scrape_configs"][0]["authorization"]["credentials_file"] = "token"
     config["global"] = {"scrape_interval": "1s", "evaluation_interval": "1s"}
     targets = [gateway.url.removeprefix("http://") for gateway in gateways]
     config["scrape_configs"][0]["static_configs"] = [{"targets": targets}]

@@ -1,4 +1,4 @@
-"""`helm test`: the gateway is ready, wants a key and gives verdicts, and its engines are closed to this pod.
+"""`helm test`: the gateway is ready, wants a key and gives verdicts and can be scraped, and its engines are closed.
 
 The arguments are the gateway's URL, and then those of the chart's engines.
 """
@@ -21,7 +21,7 @@ def call(url: str, key: str = "", body: object = None) -> tuple[int, Any]:
         reply = error
     except OSError as error:
         sys.exit(f"{url} does not answer: {error}")
-    return reply.status, json.load(reply)
+    return reply.status, json.load(reply) if reply.headers.get_content_type() == "application/json" else None
 
 
 def require_closed(engine: str) -> None:
@@ -55,8 +55,13 @@ def require_verdicts(gateway: str, key: str) -> None:
         sys.exit("No model gave a verdict.")
 
 
+def require_scrape(gateway: str, token: str) -> None:
+    if not token or call(f"{gateway}/metrics", token)[0] != 200:
+        sys.exit("Prometheus cannot read the metrics. Put metrics-token in the Secret, and restart the gateway.")
+
+
 def main(gateway: str, *engines: str) -> None:
-    status, health = call(f"{gateway}/readyz")
+    status, health = call(f"{gateway}/readyz", os.environ["ADMIN_TOKEN"].strip())
     if status != 200 or not all(health["models"].values()) or len(health["models"]) < int(os.environ["MODELS"]):
         sys.exit(f"Not every engine is ready: {health}")
     for engine in engines:
@@ -64,6 +69,10 @@ def main(gateway: str, *engines: str) -> None:
     has_keys, key = os.environ["KEYS"] == "yes", os.environ.get("KEY", "").strip()
     if has_keys and call(f"{gateway}/v1/models")[0] != 401:
         sys.exit("The gateway answers without a key.")
+    if has_keys and call(f"{gateway}/metrics", key)[0] != 401:
+        sys.exit("The gateway shows its metrics to clients.")
+    if os.environ["SCRAPED"] == "yes":
+        require_scrape(gateway, os.environ.get("METRICS_TOKEN", "").strip())
     if key or not has_keys:
         require_verdicts(gateway, key)
     else:

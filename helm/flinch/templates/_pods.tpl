@@ -32,7 +32,7 @@ securityContext:
 {{- define "flinch.fromSecret" -}}
 - name: {{ index . 1 }}
   valueFrom:
-    secretKeyRef: {name: {{ quote (first .).Values.secret }}, key: {{ quote (last .) }}, optional: {{ eq (last .) "hub-token" }}}
+    secretKeyRef: {name: {{ quote (first .).Values.secret }}, key: {{ quote (last .) }}, optional: {{ has (last .) (list "hub-token" "metrics-token") }}}
 {{- end }}
 
 {{/* A pod gets requests for a moment after it is told to stop, so it waits for that before it drains. */}}

@@ -47,6 +47,7 @@ spec:
             {{- include "flinch.args" $args | trim | nindent 12 }}
           env:
             {{- include "flinch.fromSecret" (list . "FLINCH_ADMIN_TOKEN" "admin-token") | nindent 12 }}
+            {{- include "flinch.fromSecret" (list . "FLINCH_METRICS_TOKEN" "metrics-token") | nindent 12 }}
             {{- include "flinch.fromSecret" (list . "FLINCH_ENGINE_KEY" "engine-key") | nindent 12 }}
             {{- if $sqlite }}
             - {name: FLINCH_STORE_URL, value: "sqlite:////data/flinch.db"}

@@ -11,7 +11,11 @@ spec:
     matchLabels:
       {{- include "flinch.selector" $part | nindent 6 }}
   endpoints:
-    - {port: http, path: /metrics, interval: 15s}
+    - port: http
+      path: /metrics
+      interval: 15s
+      authorization:
+        credentials: {name: {{ quote .Values.secret }}, key: metrics-token}
 {{- end }}
 {{- if .Values.monitoring.rules }}
 ---

@@ -13,7 +13,7 @@
 {{- fail "ingress.enabled needs ingress.host." }}
 {{- end }}
 {{- range $gateway.env }}
-{{- if has .name (list "FLINCH_STORE_URL" "FLINCH_ADMIN_TOKEN" "FLINCH_ENGINE_KEY") }}
+{{- if has .name (list "FLINCH_STORE_URL" "FLINCH_ADMIN_TOKEN" "FLINCH_METRICS_TOKEN" "FLINCH_ENGINE_KEY") }}
 {{- fail (printf "gateway.env: the chart sets %s, from the Secret." .name) }}
 {{- end }}
 {{- end }}

@@ -27,6 +27,9 @@ spec:
         {{- range .Values.engines }}{{ $_ := set $models .model true }}{{ end }}
         - {name: MODELS, value: {{ len $models | quote }}}
         - {name: KEYS, value: {{ ternary "no" "yes" .Values.gateway.noAuth | quote }}}
+        - {name: SCRAPED, value: {{ ternary "yes" "no" .Values.monitoring.serviceMonitor | quote }}}
+        {{- include "flinch.fromSecret" (list . "ADMIN_TOKEN" "admin-token") | nindent 8 }}
+        {{- include "flinch.fromSecret" (list . "METRICS_TOKEN" "metrics-token") | nindent 8 }}
         {{- with $key }}
         {{- include "flinch.fromSecret" (list $ "KEY" .) | nindent 8 }}
         {{- end }}
