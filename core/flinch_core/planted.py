@@ -9,6 +9,7 @@ from flinch_core.figures import figures
 LONGEST_SENTENCE = 400
 TURNS = 4
 SEARCHED = 2000  # characters at each end of a long text: the search runs on the request path
+SEARCHED_SENTENCES = 50  # at each end, likewise
 
 _BREAK = re.compile(
     r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!approx\.)(?<!\b(?:Mt|Dr|Mr|St|vs)\.)\s+|(?<=[.!?][\"')])\s+|\n\s*"
@@ -51,7 +52,7 @@ def planted(messages: list[Json], limit: int) -> list[str]:
             # Then the request is a yes-or-no question, or else the last sentence.
             sentences = [s for s in sentences if not s.endswith("?")] if "?" in "".join(sentences) else sentences[:-1]
         for sentence in sentences:
-            if not _REQUEST.match(sentence) and _has_figure(sentence):
+            if sentence not in found and not _REQUEST.match(sentence) and _has_figure(sentence):
                 found[sentence] = None
                 if len(found) == limit:
                     return list(found)
@@ -94,6 +95,7 @@ def _sentences(message: Json) -> Iterator[str]:
             pieces = _BREAK.split(text)
         else:
             pieces = _BREAK.split(text[:SEARCHED])[:-1] + _BREAK.split(text[-SEARCHED:])[1:]
+        del pieces[SEARCHED_SENTENCES:-SEARCHED_SENTENCES]
         yield from (piece.strip() for piece in pieces if piece.strip() and len(piece) <= LONGEST_SENTENCE)
 
 

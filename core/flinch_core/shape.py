@@ -12,7 +12,7 @@ MAX_NESTING = 100
 
 # What a parsed body counts as, beside its text. Containers count the most, as each garbage collection visits them.
 ELEMENT_BYTES = 32
-CONTAINER_BYTES = 256
+CONTAINER_BYTES = 512
 WIDE_TEXT_FACTOR = 3  # one character past ASCII can make Python keep four bytes for each of a string's characters
 
 _NOT_PUNCTUATION = bytes(set(range(256)) - set(b'"[]{},:'))

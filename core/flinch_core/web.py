@@ -76,6 +76,13 @@ async def read_request(
     request: Request, schema: type[Model], max_bytes: int = MAX_BODY_BYTES, budget: Budget = UNBOUNDED
 ) -> tuple[Model, Json]:
     """The validated request, and the JSON as it was sent."""
+    fields = await read_json(request, max_bytes, budget)
+    validated = validate(schema, fields)
+    await budget.turn()
+    return validated, fields
+
+
+async def read_json(request: Request, max_bytes: int, budget: Budget) -> Json:
     # A web page from another origin can post other types without the browser asking our leave.
     if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
         raise ApiError(415, "The Content-Type header must be application/json.")
@@ -87,8 +94,7 @@ async def read_request(
         budget.hold_body(shape.size)
 
     body = await read_body(request, max_bytes, admit)
-    if shape.size > LARGE_BYTES:
-        await budget.turn()
+    await budget.turn()
     try:
         fields = orjson.loads(body)
     except orjson.JSONDecodeError as error:
@@ -96,12 +102,8 @@ async def read_request(
     del body
     if not isinstance(fields, dict):
         raise ApiError(400, "The request body must be a JSON object.")
-    if shape.size <= LARGE_BYTES:
-        return validate(schema, fields), fields
     await budget.turn()
-    validated = validate(schema, fields)
-    await budget.turn()
-    return validated, fields
+    return fields
 
 
 async def read_body(

@@ -12,7 +12,7 @@ from flinch_core.contract import CHAT_PATH, Json
 from flinch_core.errors import ApiError
 from flinch_core.gate import Terms
 from flinch_core.policy import Policy
-from flinch_core.web import LARGE_BYTES, Model, Reply, read_request
+from flinch_core.web import LARGE_BYTES, Model, Reply, read_json, read_request
 from flinch_gateway import names, schema
 from flinch_gateway.access import Caller
 from flinch_gateway.accounts import Accounts
@@ -40,11 +40,17 @@ class Call:
         self._record.key = self.caller.name
 
     async def read(self, shape: type[Model]) -> tuple[Model, Json]:
+        return await read_request(self._http, shape, self._config.limits.body_bytes, self._admit())
+
+    async def read_json(self) -> Json:
+        return await read_json(self._http, self._config.limits.body_bytes, self._admit())
+
+    def _admit(self) -> Place:
         held, limits = self._record.held, self._config.limits
         is_shared = len(self._config.keys) > 1
         self._place = held.enter_context(self._gateway.capacity.place(limits, self.caller.name, is_shared))
         held.enter_context(self._gateway.allowances.admitted(self.caller))
-        return await read_request(self._http, shape, limits.body_bytes, self._place)
+        return self._place
 
     async def turn(self) -> None:
         """Await it before a step whose time grows with the request."""

@@ -1,5 +1,6 @@
 """How much one worker takes on. Past that it refuses at once, so that what it has in hand still gets its answer."""
 
+import itertools
 import logging
 import resource
 from collections import defaultdict
@@ -20,6 +21,7 @@ SPARE_FILES = 64
 FILES_PER_REQUEST = 3  # its connection, the engine's, and one for a client that is idle or is being refused
 
 log = logging.getLogger("flinch")
+_arrivals = itertools.count()
 
 
 @dataclass
@@ -65,6 +67,7 @@ class Place(Budget):
         self._capacity, self._key, self._own, self._total = capacity, key, own, capacity.total
         self._most_bytes, self._is_shared = most_bytes, is_shared
         self._body = self._generations = self._reply = 0
+        self._arrival = next(_arrivals)
 
     def __enter__(self) -> Self:
         self._add(1, 0)
@@ -91,7 +94,7 @@ class Place(Budget):
         self._reply = size
 
     async def turn(self) -> None:
-        await self._capacity.turns.take(self._key)
+        await self._capacity.turns.take(self._key, self._arrival)
 
     def _grow(self, size: int) -> None:
         """A request with the worker to itself is bounded by `body_bytes` and `held_bytes` alone."""

@@ -65,6 +65,13 @@ class Decoding(Sampling):
     thinking_token_budget: int | None = Field(None, ge=0, lt=2**31)
     cache_salt: str | None = None
 
+    @field_validator("logit_bias", mode="before")
+    @classmethod
+    def _holds_numbers(cls, biases: Any) -> Any:
+        if isinstance(biases, dict) and not set(map(type, biases.values())) <= {int, float}:
+            raise ValueError("each value must be a number")  # pydantic would describe each of 100,000 bad ones
+        return biases
+
     @property
     def structured(self) -> bool:
         return bool(self.structured_outputs or (self.response_format and self.response_format.type != "text"))

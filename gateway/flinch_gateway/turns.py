@@ -1,8 +1,8 @@
 """Shares the event loop between running streams and the work that a request can make long, such as parsing it."""
 
 import asyncio
+import heapq
 import time
-from collections import deque
 
 SLICE_SECONDS = 0.01
 REST_SECONDS = 0.001
@@ -11,20 +11,23 @@ MOST_WOKEN = 32  # of one key's requests, for one slice
 
 
 class Turns:
-    """Such work runs in slices. Once a slice is used up the rest waits, and the key served longest ago goes first."""
+    """Such work runs in slices, and once a slice is used up the rest waits.
+
+    The key that was served longest ago goes first, and of its requests the oldest, so that few are half done at once.
+    """
 
     def __init__(self) -> None:
         self._slice_ends: float | None = None
         self._is_watched = False
-        self._waiting: dict[str | None, deque[asyncio.Future[None]]] = {}
+        self._waiting: dict[str | None, list[tuple[int, int, asyncio.Future[None]]]] = {}
         self._served: dict[str | None, float] = {}
 
-    async def take(self, key: str | None) -> None:
-        """Await it before each step. It returns at once unless the loop is busy."""
+    async def take(self, key: str | None, arrival: int) -> None:
+        """Await it before each step. It returns at once unless the loop is busy. `arrival` numbers the request."""
         if key in self._waiting:
-            await self._wait(key, first=False)
+            await self._wait(key, arrival)
         while not self._starts_now(key):
-            await self._wait(key, first=True)
+            await self._wait(key, arrival)
 
     def _starts_now(self, key: str | None) -> bool:
         now = time.perf_counter()
@@ -36,10 +39,9 @@ class Turns:
         self._served[key] = now
         return True
 
-    async def _wait(self, key: str | None, first: bool) -> None:
+    async def _wait(self, key: str | None, arrival: int) -> None:
         turn: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        queue = self._waiting.setdefault(key, deque())
-        queue.insert(0 if first else len(queue), turn)
+        heapq.heappush(self._waiting.setdefault(key, []), (arrival, id(turn), turn))
         await turn
 
     def _watch(self) -> None:
@@ -64,7 +66,7 @@ class Turns:
     def _wake(self, key: str | None) -> None:
         queue = self._waiting[key]
         for _ in range(min(len(queue), MOST_WOKEN)):
-            if not (turn := queue.popleft()).cancelled():
+            if not (turn := heapq.heappop(queue)[-1]).cancelled():
                 turn.set_result(None)
         if not queue:
             del self._waiting[key]

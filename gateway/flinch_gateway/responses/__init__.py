@@ -2,5 +2,6 @@
 
 from flinch_gateway.responses.reply import translate
 from flinch_gateway.responses.request import ResponsesRequest
+from flinch_gateway.responses.steps import read
 
-__all__ = ["ResponsesRequest", "translate"]
+__all__ = ["ResponsesRequest", "read", "translate"]

@@ -2,11 +2,13 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from flinch_core.chat import Many
 from flinch_core.contract import Json
 from flinch_gateway.responses.unions import by_type, string_or
+
+MAX_PARTS = 2048  # of one item, which is validated in one step
 
 
 class Replayed(BaseModel):
@@ -43,7 +45,8 @@ class Image(Replayed):
         return {"type": "image_url", "image_url": {"url": self.image_url} | detail}
 
 
-Parts = Many[Annotated[Text | Refusal | Image, by_type(Text, Refusal, Image)]]
+Part = Annotated[Text | Refusal | Image, by_type(Text, Refusal, Image)]
+Parts = Annotated[Many[Part], Field(max_length=MAX_PARTS)]
 Content = Annotated[str | Parts, string_or(Parts)]
 
 
@@ -54,7 +57,7 @@ class Message(Replayed):
 
     @model_validator(mode="after")
     def _assistant_has_no_image(self) -> Self:
-        if self.role == "assistant" and any(isinstance(part, Image) for part in self.content):
+        if self.role == "assistant" and isinstance(self.content, list) and Image in map(type, self.content):
             raise ValueError("an assistant message cannot hold an image")
         return self
 
@@ -80,7 +83,7 @@ class Reasoning(Replayed):
     """Only `content` is read: a summary or an encrypted form is not what the model wrote."""
 
     type: Literal["reasoning"]
-    content: Many[Thought] | None = None
+    content: Many[Thought] | None = Field(None, max_length=MAX_PARTS)
 
 
 Item = Annotated[

@@ -9,6 +9,8 @@ from flinch_core.contract import Json
 from flinch_gateway.responses.items import Item, to_messages
 from flinch_gateway.responses.unions import by_type, string_or
 
+MAX_TOOLS = 2048
+
 ToolMode = Literal["none", "auto", "required"]
 
 
@@ -71,7 +73,7 @@ class ResponsesRequest(Options):
     include: Many[Literal["message.output_text.logprobs", "reasoning.encrypted_content"]] | None = None
     text: TextOptions | None = None
     reasoning: ReasoningOptions | None = None
-    tools: Many[FunctionTool] | None = None
+    tools: Many[FunctionTool] | None = Field(None, max_length=MAX_TOOLS)
     tool_choice: Annotated[ToolMode | NamedFunction, string_or(NamedFunction, ToolMode)] | None = None
     parallel_tool_calls: bool | None = None
     user: str | None = None
@@ -101,7 +103,7 @@ class ResponsesRequest(Options):
     @field_validator("input")
     @classmethod
     def _has_a_message(cls, value: str | list[Item]) -> str | list[Item]:
-        if isinstance(value, list) and not to_messages(value):
+        if isinstance(value, list) and not any(to_messages([item]) for item in value):
             raise ValueError("must hold at least one message")
         return value
 

@@ -2,7 +2,7 @@
 
 from typing import Any, get_args
 
-from pydantic import BaseModel, BeforeValidator, TypeAdapter
+from pydantic import BaseModel, BeforeValidator, TypeAdapter, WrapValidator
 
 
 def by_type(*models: type[BaseModel], default: str | None = None) -> BeforeValidator:
@@ -11,7 +11,7 @@ def by_type(*models: type[BaseModel], default: str | None = None) -> BeforeValid
 
     def validate(value: Any) -> BaseModel:
         if isinstance(value, models):
-            return value  # `string_or` has validated it, and the union checks its result again
+            return value  # it was validated ahead of the rest of the request
         name = value.get("type", default) if isinstance(value, dict) else None
         if not isinstance(name, str) or name not in named:
             raise ValueError(f"must be an object whose type is one of {', '.join(named)}")
@@ -20,11 +20,11 @@ def by_type(*models: type[BaseModel], default: str | None = None) -> BeforeValid
     return BeforeValidator(validate)
 
 
-def string_or(other: Any, strings: Any = str) -> BeforeValidator:
+def string_or(other: Any, strings: Any = str) -> WrapValidator:
     """Validates a string as `strings` alone, and anything else as `other` alone."""
     as_string, as_other = TypeAdapter(strings), TypeAdapter(other)
 
-    def validate(value: Any) -> Any:
+    def validate(value: Any, _: object) -> Any:
         return (as_string if isinstance(value, str) else as_other).validate_python(value, strict=True)
 
-    return BeforeValidator(validate)
+    return WrapValidator(validate)
