@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import sqlite3
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -29,6 +30,10 @@ class StoreDown(ApiError):
         message = "The store did not answer, so this may not have been done. Try again."
         super().__init__(503, message, code="store_unavailable", headers={"retry-after": "5"})
         self.cause = cause  # for the log alone, as it can name the database's host
+
+
+class StoreBusy(StoreDown):
+    """Another process holds its lock."""
 
 
 class BoundedLock(asyncio.Lock):
@@ -81,7 +86,7 @@ class Database:
         try:
             await self.read(lambda _: None)
         except StoreDown as error:
-            if self._engine.name == "sqlite" and "locked" not in error.cause:
+            if self._engine.name == "sqlite" and not isinstance(error, StoreBusy):
                 raise FlinchError(f"The store, {self.name}, cannot be used: {error.cause}") from None
 
     async def read(self, work: Callable[..., Result], *arguments: Any) -> Result:
@@ -105,7 +110,9 @@ class Database:
             raise StoreDown(f"no answer in {WAIT_SECONDS} seconds") from None
         except SQLAlchemyError as error:
             self._migrated = False  # what comes back may be an empty database
-            raise StoreDown(str(getattr(error, "orig", error)).partition("\n")[0]) from None
+            cause = getattr(error, "orig", error)
+            is_busy = getattr(cause, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
+            raise (StoreBusy if is_busy else StoreDown)(str(cause).partition("\n")[0]) from None
 
     def _migrate(self) -> None:
         with self._engine.connect().execution_options(writes=True) as connection, connection.begin():
