@@ -8,19 +8,20 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import anyio
-from sqlalchemy import URL, Connection, Engine, Executable, Table, create_engine, event, inspect, make_url, text
+from sqlalchemy import URL, Connection, Executable, Table, create_engine, inspect, make_url, text
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
 from flinch_core.contract import Json
 from flinch_core.errors import ApiError, FlinchError
+from flinch_gateway.store.sqlite_file import SqliteFile, is_busy
 from flinch_gateway.store.tables import REVISION
 
 URL_VARIABLE = "FLINCH_STORE_URL"
 WAIT_SECONDS = 10
 
 _POSTGRESQL = {"connect_timeout": "3", "keepalives_idle": "10", "tcp_user_timeout": "15000"}
-_MIGRATION_LOCK = int.from_bytes(b"flinch")
+_LOCK_KEY = int.from_bytes(b"flinch")
 
 Result = TypeVar("Result")
 
@@ -44,7 +45,7 @@ class BoundedLock(asyncio.Lock):
             async with asyncio.timeout(WAIT_SECONDS):
                 await self.acquire()
         except TimeoutError:
-            raise StoreDown(f"busy for {WAIT_SECONDS} seconds") from None
+            raise StoreBusy(f"busy for {WAIT_SECONDS} seconds") from None
 
 
 def default_path() -> Path:
@@ -56,6 +57,12 @@ def insert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.I
     return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
 
 
+def lock(connection: Connection) -> None:
+    """Replicas take turns from here to the end of the transaction, as all of SQLite's writers do."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": _LOCK_KEY})
+
+
 def records(connection: Connection, query: Executable) -> list[Json]:
     """The names are made plain, as orjson refuses SQLAlchemy's subclass of str."""
     result = connection.execute(query)
@@ -65,17 +72,21 @@ def records(connection: Connection, query: Executable) -> list[Json]:
 
 class Database:
     def __init__(self, url: str | None) -> None:
+        self._file: SqliteFile | None = None
         try:
             parsed = make_url(url) if url else URL.create("sqlite", database=str(default_path()))
         except (ArgumentError, ValueError):
             parsed = URL.create("unknown")
         if parsed.get_backend_name() in ("postgresql", "postgres"):
+            if "@" in f"{parsed.host}{parsed.database}":  # both are logged
+                raise FlinchError(f"{URL_VARIABLE} has an @ in its password. Write it as %40.")
             parsed = parsed.set(drivername="postgresql+psycopg", query=_POSTGRESQL | dict(parsed.query))
             self.name = f"PostgreSQL database {parsed.database or ''}".strip()
             self._engine = create_engine(parsed, hide_parameters=True, pool_pre_ping=True, pool_timeout=WAIT_SECONDS)
         elif parsed.get_backend_name() == "sqlite" and parsed.database and parsed.database != ":memory:":
             path = Path(parsed.database).expanduser().absolute()
-            self.name, self._engine = str(path), _sqlite(path)
+            self._file = _sqlite(path)
+            self.name, self._engine = str(path), self._file.engine
         else:
             raise FlinchError(f"{URL_VARIABLE} must be sqlite:///FILE or postgresql://USER:PASSWORD@HOST/DATABASE.")
         self._migrated = False
@@ -86,44 +97,55 @@ class Database:
         try:
             await self.read(lambda _: None)
         except StoreDown as error:
-            if self._engine.name == "sqlite" and not isinstance(error, StoreBusy):
+            if self._file and not isinstance(error, StoreBusy):
                 raise FlinchError(f"The store, {self.name}, cannot be used: {error.cause}") from None
 
     async def read(self, work: Callable[..., Result], *arguments: Any) -> Result:
-        return await self._run(work, arguments, writes=False)
+        return await self._in_thread(lambda: self._transact(work, arguments, writes=False))
 
     async def write(self, work: Callable[..., Result], *arguments: Any) -> Result:
         """One transaction, which is on disk when this returns."""
-        return await self._run(work, arguments, writes=True)
+        return await self._in_thread(lambda: self._transact(work, arguments, writes=True))
 
-    async def _run(self, work: Callable[..., Result], arguments: tuple[Any, ...], writes: bool) -> Result:
-        def transact() -> Result:
-            if not self._migrated:
-                self._migrate()
-            with self._engine.connect().execution_options(writes=writes) as connection, connection.begin():
-                return work(connection, *arguments)
+    async def erase_deleted(self) -> bool:
+        """Leaves no copy of a deleted row in SQLite's files. False if it must be tried again."""
+        return await self._in_thread(self._file.empty_log) if self._file else True
 
+    async def _in_thread(self, work: Callable[[], Result]) -> Result:
         try:
             with anyio.fail_after(WAIT_SECONDS):
-                return await anyio.to_thread.run_sync(transact, abandon_on_cancel=True, limiter=self._threads)
+                return await anyio.to_thread.run_sync(work, abandon_on_cancel=True, limiter=self._threads)
         except TimeoutError:
             raise StoreDown(f"no answer in {WAIT_SECONDS} seconds") from None
-        except SQLAlchemyError as error:
+        except (SQLAlchemyError, sqlite3.Error) as error:
             self._migrated = False  # what comes back may be an empty database
             cause = getattr(error, "orig", error)
-            is_busy = getattr(cause, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
-            raise (StoreBusy if is_busy else StoreDown)(str(cause).partition("\n")[0]) from None
+            raise (StoreBusy if is_busy(cause) else StoreDown)(str(cause).partition("\n")[0]) from None
+
+    def _transact(self, work: Callable[..., Result], arguments: tuple[Any, ...], writes: bool) -> Result:
+        self._require_file()
+        if not self._migrated:
+            self._migrate()
+        with self._engine.connect().execution_options(writes=writes) as connection, connection.begin():
+            result = work(connection, *arguments)
+        self._require_file()
+        return result
+
+    def _require_file(self) -> None:
+        if self._file and not self._file.is_in_place():
+            raise StoreDown(f"{self.name} or its log was deleted or replaced. Put it back, or restart Flinch")
 
     def _migrate(self) -> None:
         with self._engine.connect().execution_options(writes=True) as connection, connection.begin():
-            if connection.dialect.name == "postgresql":  # replicas may start together
-                connection.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": _MIGRATION_LOCK})
+            lock(connection)  # replicas may start together
             exists = inspect(connection).has_table("flinch_version")
             found = connection.scalar(text("SELECT version_num FROM flinch_version")) if exists else None
             if found and found > REVISION:
                 raise FlinchError(f"The store, {self.name}, was written by a newer Flinch. Upgrade this one.")
             if found != REVISION:
                 _upgrade(connection)
+        if self._file:
+            self._file.hold()
         self._migrated = True
 
 
@@ -135,22 +157,8 @@ def _upgrade(connection: Connection) -> None:
     command.upgrade(settings, "head")
 
 
-def _sqlite(path: Path) -> Engine:
+def _sqlite(path: Path) -> SqliteFile:
     try:
-        path.parent.mkdir(0o700, parents=True, exist_ok=True)
-        path.touch(0o600)
+        return SqliteFile(path)
     except OSError as error:
         raise FlinchError(f"The store, {path}, cannot be made: {error.strerror}. Set {URL_VARIABLE}.") from None
-    options = {"isolation_level": None, "timeout": WAIT_SECONDS / 2}
-    engine = create_engine(URL.create("sqlite", database=str(path)), hide_parameters=True, connect_args=options)
-
-    @event.listens_for(engine, "connect")
-    def configure(connection: Any, _: object) -> None:
-        connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON")
-
-    @event.listens_for(engine, "begin")
-    def begin(connection: Connection) -> None:
-        # A transaction that reads first and asks for the write lock later fails at once if another process has it.
-        connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.get_execution_options()["writes"] else "BEGIN")
-
-    return engine

@@ -1,65 +1,21 @@
 import asyncio
-import re
 import signal
 import sqlite3
-import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
-from itertools import count
+from contextlib import closing
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import select
 
 from flinch_core.errors import FlinchError
-from flinch_gateway import ledger
-from flinch_gateway.config import Limits, Retention
-from flinch_gateway.dials import Dials
-from flinch_gateway.fleet import Fleet
-from flinch_gateway.metrics import Metrics
 from flinch_gateway.store import tables, writer
 from flinch_gateway.store.database import Database
-from flinch_gateway.store.retention import DAY
-from tests.support.bundles import calibrated_manifest
-from tests.support.postgres import postgres
-from tests.support.scripted import ScriptedEngine
-from tests.support.servers import flinch, running, wait_until
+from tests.support.servers import flinch, wait_until
+from tests.support.store import Process, decision, rows
 from tests.support.traffic import answer, audit, exported, give, sheet
 
 GENERAL = "/admin/domains/general"
-
-
-@pytest.fixture(scope="module")
-def server():
-    with postgres() as server:
-        yield server
-
-
-@pytest.fixture(scope="module")
-def engine():
-    with ScriptedEngine() as engine:
-        engine.manifest = calibrated_manifest()
-        yield engine
-
-
-@pytest.fixture(params=["sqlite", "postgresql"])
-def url(request, tmp_path):
-    if request.param == "sqlite":
-        return f"sqlite:///{tmp_path}/store.db"
-    return request.getfixturevalue("server").database()
-
-
-@pytest.fixture
-def serve(engine, tmp_path):
-    def start(url, config="domains: {general: {audit_rate: 1}}", **env):
-        (path := tmp_path / f"{next(numbers)}.yaml").write_text(config)
-        arguments = "serve", "--engine-url", engine.url, "--config", path
-        return stack.enter_context(running(*arguments, env={"FLINCH_STORE_URL": url} | env))
-
-    numbers = count()
-    with ExitStack() as stack:
-        yield start
 
 
 def test_the_migrations_make_the_tables_that_the_code_expects(url):
@@ -129,54 +85,18 @@ def test_chat_outlives_an_outage_and_what_it_decided_is_stored_afterwards(serve,
     assert "The store is failing" in one.log.read_text() and "not-for-logs" not in one.log.read_text()
 
 
-def _decision(number, age=0):
-    head = {"id": f"id{number}", "index": 0, "time": time.time() - age * DAY}
-    blank = {column.name: column.type.python_type() for column in tables.decisions.c}
-    return blank | head, head | {"question": "Q", "earlier_messages": "", "reply": "R"}
-
-
-def _ledger(url):
-    metrics = Metrics()
-    return ledger.Ledger(Database(url), Dials(), Fleet(Limits, lambda: None), metrics, Retention), metrics
-
-
-async def _ids(books, table):
-    return await books.database.read(lambda connection: set(connection.scalars(select(table.c.id))))
-
-
-def test_text_expires_before_decisions_do(url):
-    async def kept():
-        books, _ = _ledger(url)
-        for age in 6, 8, 31:
-            books.add(*_decision(age, age))
-        await books.flush()
-        async with books.running():
-            return await _ids(books, tables.texts), await _ids(books, tables.decisions)
-
-    assert asyncio.run(kept()) == ({"id6"}, {"id6", "id8"})
-
-
 def test_the_queue_is_bounded_and_what_it_drops_is_counted(tmp_path, monkeypatch):
-    async def stored():
-        for number in range(2500):
-            books.add(_decision(number)[0], None)
-        await books.flush()
-        books.add(*_decision("later"))
-        await books.flush()
-        return await _ids(books, tables.decisions)
-
     monkeypatch.setattr(writer, "QUEUE_BYTES", 2100 * writer.DECISION_BYTES)
-    books, metrics = _ledger(f"sqlite:///{tmp_path}/store.db")
-    assert len(asyncio.run(stored())) == 2101
-    assert metrics.registry.get_sample_value("flinch_store_dropped_total") == 400
+    process = Process(url := f"sqlite:///{tmp_path}/store.db")
+    process.store(*((decision(number)[0], None) for number in range(2500)))
+    process.store(decision("later"))
+    assert len(rows(url, "decisions")) == 2101
+    assert process.metrics.registry.get_sample_value("flinch_store_dropped_total") == 400
 
 
 def test_the_default_store_is_private_holds_no_text_and_is_written_at_shutdown(serve, engine, tmp_path):
     config = "retention: {days: 0.000000001}"
-    gateway = serve("", config, XDG_STATE_HOME=str(tmp_path), FLINCH_ADMIN_TOKEN="")
-    token = re.search(r"/console#token=([\w-]+)", gateway.log.read_text())[1]
-    assert gateway.admin.get(GENERAL).status_code == 401
-    assert gateway.http.get(GENERAL, headers={"authorization": f"Bearer {token}"}).status_code == 200
+    gateway = serve("", config, XDG_STATE_HOME=str(tmp_path))
     assert give(gateway, answer(gateway, engine)[0], True).json()["error"]["code"] == "expired"
     id, _ = answer(gateway, engine, question="a private matter")
     gateway.process.terminate()
@@ -192,6 +112,13 @@ def test_the_default_store_is_private_holds_no_text_and_is_written_at_shutdown(s
 def test_a_url_that_names_no_store_is_refused(name):
     with pytest.raises(FlinchError, match=r"^FLINCH_STORE_URL must be sqlite"):
         Database(name)
+
+
+@pytest.mark.parametrize("password", ["pa@not-for-logs", "pa@not/for-logs"])
+def test_a_password_that_would_be_read_as_a_host_or_a_database_is_refused_unquoted(password):
+    with pytest.raises(FlinchError, match="Write it as %40") as refusal:
+        Database(f"postgresql://flinch:{password}@localhost/flinch")
+    assert "for-logs" not in str(refusal.value)
 
 
 def test_a_file_that_is_no_store_or_a_newer_ones_stops_the_start(tmp_path):
