@@ -16,7 +16,6 @@ from flinch_gateway.call import Call
 from flinch_gateway.gateway import Gateway
 from flinch_gateway.monitoring import Monitoring
 from flinch_gateway.store import labels
-from flinch_gateway.store.retention import DAY
 
 RESPONSES_PATH = "/v1/responses"
 FEEDBACK_PATH = "/v1/feedback"
@@ -71,9 +70,8 @@ class Routes:
     async def feedback(self, http: Request) -> Response:
         call, ledger = Call(self._gateway, http, FEEDBACK_PATH), self._gateway.ledger
         given, _ = await call.read(schema.Feedback)
-        oldest = time.time() - self._gateway.rules.config.retention.days * DAY
         await ledger.share_secret()
-        await ledger.database.read(ids.check, given.id, given.index, call.caller.name, oldest)
+        await ledger.database.read(ids.check, given.id, given.index, call.caller.name)
         await ledger.database.write(labels.put, "user", [given.model_dump()])
         await ledger.after_labels()
         return json_response({"object": "flinch.feedback", **given.model_dump()})

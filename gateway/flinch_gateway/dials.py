@@ -55,6 +55,7 @@ class Setting(BaseModel):
 class Edit(NamedTuple):
     version: int = 0
     setting: Setting | None = None  # None leaves the config file's in force
+    from_file: bool = False  # a change to a config file, which replaced an edit
 
 
 class Adaptation(NamedTuple):

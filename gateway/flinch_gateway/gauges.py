@@ -24,6 +24,11 @@ class Gauges(Collector):
         if not gateway.fleet.replicas:  # the gateway's own engine is being started again
             engines.add_metric(["The engine", next(iter(gateway.fleet.models), "")], 0)
         yield engines
+        meaning = "Audit answers that the store has ever deleted with no label."
+        expired = GaugeMetricFamily("flinch_audit_expired_unlabelled", meaning, labels=["domain"])
+        for domain in gateway.dials.domains:
+            expired.add_metric([domain], gateway.ledger.expiry.unlabelled.get(domain, 0))
+        yield expired
         families = {
             name: GaugeMetricFamily(f"flinch_{name}", meaning, labels=["model", "domain"])
             for name, meaning in _BY_DOMAIN.items()

@@ -9,7 +9,7 @@ import time
 from sqlalchemy import Connection
 
 from flinch_core.errors import ApiError
-from flinch_gateway.store import secrets
+from flinch_gateway.store import retention, secrets
 
 _BODY = struct.Struct(">I8sH")  # the time, a random part, and the number of choices
 _ID = re.compile(r"((?:chat)?cmpl-([0-9a-f]{28}))([0-9a-f]{20})")
@@ -34,7 +34,7 @@ class Ids:
             secrets.add(connection, self._own)
 
 
-def check(connection: Connection, id: str, index: int, key: str | None, oldest: float) -> None:
+def check(connection: Connection, id: str, index: int, key: str | None) -> None:
     """Another key's id looks the same as a forged one."""
     found = _ID.fullmatch(id)
     stored = secrets.listed(connection)
@@ -43,7 +43,7 @@ def check(connection: Connection, id: str, index: int, key: str | None, oldest: 
     minted, _, choices = _BODY.unpack(bytes.fromhex(found[2]))
     if index >= choices:
         raise ApiError(400, f"index: this completion's choices run from 0 to {choices - 1}.", param="index")
-    if minted < oldest:
+    if retention.periods(connection).rows.has_expired(minted):
         raise ApiError(410, "id: this completion is older than the store's retention.", param="id", code="expired")
 
 

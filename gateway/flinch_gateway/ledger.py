@@ -12,17 +12,18 @@ from sqlalchemy import Connection
 from flinch_core.manifest import Manifest
 from flinch_gateway import adaptation, drift
 from flinch_gateway.config import Retention
+from flinch_gateway.config_sync import ConfigSync
 from flinch_gateway.dials import Dials
+from flinch_gateway.expiry import Expiry
 from flinch_gateway.fleet import Fleet
 from flinch_gateway.ids import Ids
 from flinch_gateway.metrics import Metrics
-from flinch_gateway.store import decisions, edits, labels, retention
-from flinch_gateway.store.database import BoundedLock, Database, StoreDown
+from flinch_gateway.store import decisions, labels
+from flinch_gateway.store.database import Database, StoreDown
 from flinch_gateway.store.labels import Label
 from flinch_gateway.store.writer import DecisionWriter
 
 POLL_SECONDS = 0.5
-EXPIRY_SECONDS = 60
 
 log = logging.getLogger("flinch")
 
@@ -39,12 +40,12 @@ class Ledger:
     ) -> None:
         self.database, self.ids, self.up = database, Ids(), True
         self.drift: drift.Drift = {}
-        self._dials, self._fleet, self._metrics, self._retention = dials, fleet, metrics, retention
+        self._dials, self._fleet, self._metrics = dials, fleet, metrics
         self._writer = DecisionWriter(database, metrics.dropped.inc)
         self.add, self.flush = self._writer.add, self._writer.flush
-        self._following = BoundedLock()
+        self._config, self.expiry = ConfigSync(database, dials, retention, config_file), Expiry(database)
         self._shared = False
-        self._drift_due = self._expiry_due = 0.0
+        self._drift_due = 0.0
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -68,11 +69,7 @@ class Ledger:
             self._shared = True
 
     async def follow_dials(self) -> None:
-        def read(connection: Connection) -> tuple[edits.InForce, edits.Adapted]:
-            return edits.in_force(connection, self._dials.edits), edits.adapted(connection)
-
-        async with self._following:  # or an older reading could overtake a newer
-            self._dials.follow(*await self.database.read(read))
+        await self._config.follow()
 
     async def join_labels(self) -> None:
         """Count the labels whose decisions have arrived, and adapt to them."""
@@ -97,9 +94,9 @@ class Ledger:
 
     async def _round(self) -> None:
         try:
-            # Reads come first, so that a full disk does not stop the dial, and expiry next, as it may make room.
+            # Expiry must know this config's retention first. It comes before other writes, as it may make room.
             await self.follow_dials()
-            await self._expire()
+            await self.expiry.run_if_due(self._config.retention_days)
             await self.share_secret()
             await self.flush()
             await self.join_labels()
@@ -119,12 +116,6 @@ class Ledger:
         claimed = labels.claim(connection)
         adaptation.adapt(connection, claimed, self._dials.domains, manifests)
         return claimed
-
-    async def _expire(self) -> None:
-        if time.monotonic() < self._expiry_due:
-            return
-        more = await self.database.write(retention.expire, self._retention())
-        self._expiry_due = 0 if more else time.monotonic() + EXPIRY_SECONDS
 
     async def _measure_drift(self) -> None:
         if time.monotonic() >= self._drift_due:

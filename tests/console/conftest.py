@@ -14,6 +14,7 @@ domains:
   conflict: {}
   target: {}
   history: {}
+  reloaded: {}
   traffic: {}
   sampled: {audit_rate: 1.0}
   labels: {keep_text: true}

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 from playwright.sync_api import expect
 
 from tests.support.rows import row
@@ -127,6 +129,20 @@ def test_history_rolls_back_and_returns_to_the_config(page, visit, gateway):
     press(page, "Return to the config's setting")
     expect(page.locator("#in-force")).to_have_text("In force: threshold 0.50 (from the config)")
     expect(page.locator("#history tr")).to_have_count(4)
+
+
+def test_history_shows_that_a_change_to_the_file_replaced_an_edit(page, visit, gateway):
+    put(gateway, "reloaded", threshold=0.2)
+    visit("reloaded")
+    file = Path(gateway.process.args[gateway.process.args.index("--config") + 1])
+    file.write_text(file.read_text().replace("reloaded: {}", "reloaded: {threshold: 0.9}"))
+    expect(page.locator("#in-force")).to_have_text("In force: threshold 0.90 (from the config)")
+    newest = page.locator("#history tr").first
+    expect(newest).to_contain_text("threshold 0.90The config file changed: Replaces version 1in force")
+    expect(page.locator("#to-config")).to_be_hidden()
+    expect(page.locator("#audit-note")).to_have_text("Answers are kept for 30 days.")
+    press(page, "Roll back to version 1")
+    expect(page.locator("#in-force")).to_have_text("In force: threshold 0.20 (version 3, over the config)")
 
 
 def test_the_what_if_counts_recent_traffic_and_changes_nothing(page, visit, engine, gateway):

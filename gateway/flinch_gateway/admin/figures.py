@@ -50,12 +50,13 @@ def domain(gateway: Gateway, own: Dial) -> Json:
     return {
         "name": own.name,
         "version": own.edit.version,
-        "source": "admin" if own.edit.setting else "config",
+        "source": "admin" if own.edit.setting and not own.edit.from_file else "config",
         "setting": setting.shown(),
         "config": Setting.of(own.policy).shown(),
         "threshold": own.strictest({bundle: manifest for _, bundle, manifest in served(gateway)}),
         "shadow": own.policy.shadow,
         "audit_rate": own.policy.audit_rate,
+        "audit": gateway.ledger.expiry.audit(own.name),
         "models": models,
     }
 

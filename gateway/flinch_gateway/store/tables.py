@@ -4,7 +4,7 @@ from typing import Any
 
 from sqlalchemy import JSON, Boolean, Column, Double, Index, Integer, MetaData, Table, Text, text
 
-REVISION = "0001"
+REVISION = "0002"
 
 metadata = MetaData()
 
@@ -33,6 +33,8 @@ decisions = Table(
     Column("enforced", Boolean, nullable=False),
     Column("tokens", Integer, nullable=False),
     Column("audit", Boolean, nullable=False),
+    Column("category", Text),
+    Column("crisis", Boolean),
     Index("ix_flinch_decisions_domain", "domain", "time"),
     Index(
         "ix_flinch_decisions_scored",
@@ -83,6 +85,22 @@ adaptations = Table(
     Column("bundle", Text, primary_key=True),
     Column("threshold", Double, nullable=False),
     Column("labels", Integer, nullable=False),
+)
+
+# Each value that a config file has given a setting. The one with the latest time is current.
+configs = Table(
+    "flinch_configs",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("value", Text, primary_key=True),
+    Column("time", Double, nullable=False),
+)
+
+expired_audits = Table(
+    "flinch_expired_audits",
+    metadata,
+    Column("domain", Text, primary_key=True),
+    Column("unlabelled", Integer, nullable=False),
 )
 
 secrets = Table("flinch_secrets", metadata, Column("secret", Text, primary_key=True))

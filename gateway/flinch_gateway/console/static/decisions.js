@@ -66,7 +66,10 @@ function draw() {
   update($("decisions"), decisions.flatMap(rows));
   $("older").hidden = !next;
   $("newest").hidden = !before;
-  $("audit").hidden = !view.domain.audit_rate;
+  const { days, expired_unlabelled: expired } = view.domain.audit;
+  $("audit").hidden = !view.domain.audit_rate && !expired;
+  const notes = [days && `Answers are kept for ${days} days.`, expired && `${count(expired)} expired with no label.`];
+  $("audit-note").textContent = notes.filter(Boolean).join(" ");
   const noText = decisions.some(({ reply }) => reply) ? "" : "Text is shown only where the domain has keep_text: true.";
   const none = failed ? "Not available." : "No decisions yet. Playground replies are not stored.";
   $("decisions-note").textContent = decisions.length ? noText : none;

@@ -5,11 +5,13 @@ import { $, cells, html, update } from "./dom.js";
 import { view } from "./view.js";
 import { describe, time } from "./words.js";
 
+const CHANGES = { rollback: "Rolled back", config: "The config file changed" };
+
 function row({ version, time: when, change: how, setting, note }) {
   const click = () => change("POST", "/rollback", { version }, view.domain.version);
   const name = `Roll back to version ${version}`;
   const button = html("button", { class: "small", "data-key": name, "aria-label": name, click }, "Roll back");
-  const details = [how === "rollback" && "Rolled back", note].filter(Boolean).join(": ");
+  const details = [CHANGES[how], note].filter(Boolean).join(": ");
   return html("tr", {}, ...cells(
     String(version),
     time(when),
