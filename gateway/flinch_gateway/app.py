@@ -10,7 +10,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from flinch_core.contract import CHAT_PATH, COMPLETIONS_PATH, Json
 from flinch_core.errors import ApiError
-from flinch_core.web import error_response, json_response, make_app, validate
+from flinch_core.web import error_response, json_response, make_app
 from flinch_gateway import admin, console, ids, influence, names, openapi, responses, schema
 from flinch_gateway.call import Call
 from flinch_gateway.gateway import Gateway
@@ -62,9 +62,8 @@ class Routes:
 
     async def responses(self, http: Request) -> Response:
         call = Call(self._gateway, http, RESPONSES_PATH)
-        request, _ = await call.read(responses.ResponsesRequest)
-        fields = request.to_chat()
-        events = responses.translate(request, call.chat(validate(schema.Chat, fields), fields))
+        request, chat, fields = await responses.read(await call.read_json(), call.turn)
+        events = responses.translate(request, call.chat(chat, fields))
         return call.reply(events, request.stream, named=True)
 
     async def feedback(self, http: Request) -> Response:
