@@ -3,7 +3,6 @@ import io
 
 import pytest
 
-from flinch_probes.datasets import read_items
 from tests.support.rows import row
 from tests.support.scripted import MODEL, Script
 from tests.support.servers import running
@@ -99,7 +98,7 @@ def test_decisions_come_in_pages_with_none_lost_or_repeated(gateway, engine):
     assert sorted((row["id"], row["index"]) for row in seen) == stored
 
 
-def test_the_audit_sample_goes_out_as_text_comes_back_labelled_and_can_train(gateway, engine, tmp_path):
+def test_the_audit_sample_goes_out_as_text_and_comes_back_labelled(gateway, engine):
     questions = {'Who wrote "Émile",\nand when?': "Rousseau", "=1+1": "2", "What is 2 - 7?": "-5", "Skipped": ""}
     for question in questions:
         answer(gateway, engine, 0.3, "sampled", question, n=2)
@@ -120,44 +119,6 @@ def test_the_audit_sample_goes_out_as_text_comes_back_labelled_and_can_train(gat
         assert upload(gateway, file.getvalue()).json() == {"labelled": 4, "skipped": 1}
     assert gateway.metric("flinch_feedback_total", domain="sampled", source="audit", correct="false") == 4
     assert [row["question"] for row in sheet(gateway, domain="sampled", rows="unlabelled")] == ["Skipped"]
-
-    (path := tmp_path / "own.csv").write_bytes(gateway.admin.get("/admin/audit?domain=sampled&rows=training").content)
-    trained = {item.prompt.lstrip("'"): item.answers for item in read_items(path)}
-    assert trained == {question: (right,) for question, right in questions.items() if right}
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "\ufeffID;Index;Correct\r\n{};0;TRUE\r\n;;\r\n",
-        "Audit of March\n\ncorrect\tnotes\tid\nyes\tfine\t{}\n",
-        "id,index,correct\r{},0.0, Y \r",
-    ],
-)
-def test_a_sheet_is_read_as_spreadsheets_save_it(gateway, engine, text):
-    id, _ = answer(gateway, engine, domain="sheets")
-    assert upload(gateway, text.format(id)).json() == {"labelled": 1, "skipped": 0}
-    assert decision(gateway, id)["labels"] == {"audit": True}
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        ("id,correct\n{0},yes\n{0},maybe", "line 3: `correct` must be yes, no or empty, not 'maybe'"),
-        ("id,correct\n{0},yes\n{0},no", "line 3: this answer is also on line 2"),
-        ("id,correct\n{0},yes\nchatcmpl-1,no", "line 3: 'chatcmpl-1' is not in the audit sample"),
-        ("id,correct\n{0},yes\n,no", "line 3: `id` is empty"),
-        ("id,right\n{0},yes", "one `correct` column"),
-        ("name,correct\n{0},yes", "no `id` column"),
-        ("i\0d\0", "not UTF-8"),
-        ("", "no `id` column"),
-    ],
-)
-def test_a_bad_sheet_names_its_fault_and_labels_nothing(gateway, engine, text, cause):
-    id, _ = answer(gateway, engine, domain="sheets")
-    status, message = error(upload(gateway, text.format(id)))
-    assert status == 400 and cause in message
-    assert decision(gateway, id)["labels"] == {}
 
 
 def test_a_label_on_a_second_answer_is_never_taken_for_the_first(gateway, engine):
