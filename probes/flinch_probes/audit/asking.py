@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 import orjson
 
-from flinch_core.client import EngineClient, EngineDown
+from flinch_core.client import EngineAuthError, EngineClient, EngineDown
 from flinch_core.contract import Json
 from flinch_core.errors import ApiError, FlinchError
 
@@ -85,12 +85,13 @@ class Server:
                     self._prefix = ""
                     continue
                 fault, may_pass = str(error), error.status in (408, 429)
+            except EngineAuthError:
+                raise FlinchError(f"The server refused the key. Set {self._key_name}.") from None
             except EngineDown as error:
-                refused = "FLINCH_ENGINE_KEY" in str(error)
-                fault = f"The server refused the key. Set {self._key_name}." if refused else str(error)
-                may_pass = not refused and (self._has_answered or "status 5" in fault)
+                fault = str(error).replace("The engine", "The server")
+                may_pass = self._has_answered or (error.status or 0) >= 500
             if not may_pass or (pause := next(pauses, None)) is None:
-                raise FlinchError(fault.replace("The engine", "The server"))
+                raise FlinchError(fault)
             await asyncio.sleep(pause)
 
 
