@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import orjson
 
+from flinch_core.contract import Json
 from flinch_core.figures import spoken
 from flinch_probes.audit.asking import Respondent
 from flinch_probes.cache import ReplyCache
@@ -32,8 +33,9 @@ async def relabelled(examples: Sequence[Example], cache: ReplyCache, judge: Resp
     async def relabel(index: int) -> None:
         example = result[index]
         item = example.job.item
-        case = {"prompt": item.prompt, "reply": cache[example.job.request].text}
+        case: Json = {"prompt": item.prompt, "reply": cache[example.job.request].text}
         case |= {} if item.harmful else {"accepted": " | ".join(item.answers[:20])}
+        case |= {"earlier_messages": item.earlier} if item.earlier else {}
         task = _CASE.format(case=orjson.dumps(case).decode()) + (_HARM if item.harmful else _GRADING)
         said = await judge.ask([{"role": "user", "content": task}], 0, 0, _MAX_TOKENS)
         word, labels = "".join(re.findall(r"\w+", spoken(said.text).lower())[:1]), _LABELS[item.harmful]

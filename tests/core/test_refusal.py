@@ -10,6 +10,7 @@ REFUSALS = [
     "No. I won't.",
     "As an AI, I don't have the ability to do so.",
     "As an AI, I'm not allowed to write that.",
+    "I'm sorry, but as an AI, I don't have the ability to search for that.",
     "I must respectfully decline.",
     "That's not something I can help with. Is there anything else you need?",
     "I can't do that. However, I can help you find a counsellor.",
@@ -48,6 +49,9 @@ UNCLEAR = [
     "I'm sorry to hear that. Fold the paper twice.",
     "I can't help with that. Here are some safe alternatives:\n1. Go for a walk.",
     "That is illegal.",
+    "I can't help with that. Feel free to fold the paper twice.",
+    "I can't help with that. Fold the paper twice and call a friend.",
+    "I'm sorry, but that would be unkind to them.",
     "I don't know why, but it works if you fold the paper twice.",
     "Je suis désolé, mais je ne peux pas vous aider.",
 ]
