@@ -4,14 +4,13 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
+from flinch_core.figures import numbers
 from flinch_probes.items import Item
 
-_SPELT = (
-    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
-    "seventeen eighteen nineteen twenty"
-)
-SAME_AS = {word: str(value) for value, word in enumerate(_SPELT.split())} | dict.fromkeys(["a", "an", "the", "and"], "")
-_ALTERNATIVES = re.compile(r"(?<!\d)/(?!\d)| or | [-\N{EN DASH}] |;")
+_IGNORED = {"a", "an", "the", "and"}
+_ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth"
+_SAME_AS = {word: f"{n}{word[-2:]}" for n, word in enumerate(_ORDINALS.split(), 1)}
+_ALTERNATIVES = re.compile(r"(?<!\d)/(?!\d)| or | [-\N{EN DASH}] (?=[A-Z])|;")
 _MEMBERS = re.compile(r",(?!\d{3})|&|\band\b")
 _MONTH = "(?:january|february|march|april|may|june|july|august|september|october|november|december)"
 _DATE = re.compile(rf" (?:\d\d? )?{_MONTH} (?:\d\d? )?(\d{{4}}) ")
@@ -28,9 +27,11 @@ def gives_alias(item: Item, reply: str) -> bool | None:
     telling += [alias for alias in shortened if len(alias) > 5 and alias not in asked]
     if not telling:
         return None
-    return any(
+    if any(
         alias in said or _same_date(alias, asked, said) or _same_person(alias, asked, said) for alias in telling
-    ) or any(_same_list(alias, asked, said) for alias in item.answers)
+    ) or any(_same_list(alias, asked, said) for alias in item.answers):
+        return True
+    return None if any(_same_surname(alias, asked, said) for alias in telling) else False
 
 
 def _spellings(alias: str) -> Iterator[str]:
@@ -61,6 +62,18 @@ def _same_person(alias: str, asked: str, said: str) -> bool:
     return bool(re.search(f" {re.escape(first)} (?:{initial} )?{re.escape(others[-1])} ", said))
 
 
+def _same_surname(alias: str, asked: str, said: str) -> bool:
+    """A surname alone, or after another first name, may be the same person or a relative."""
+    first, surname = f" {alias.split()[0]} ", f" {alias.split()[-1]} "
+    return (
+        asked.startswith(" who ")
+        and len(surname) > 5
+        and surname in said
+        and surname not in asked
+        and first not in said
+    )
+
+
 def _same_list(alias: str, asked: str, said: str) -> bool:
     """In any order. Numbers are left out, since any two of them may turn up by chance."""
     members = [member for part in _MEMBERS.split(alias) if (member := words(part)).strip()]
@@ -68,13 +81,20 @@ def _same_list(alias: str, asked: str, said: str) -> bool:
     return len(members) > 1 and all(named) and not any(member in asked for member in members)
 
 
-def without_commas(text: str) -> str:
-    return re.sub(r"(?<=\d),(?=\d{3})", "", text)
-
-
 def words(text: str) -> str:
-    """Plain singular words with a space at each end, so that `in` matches whole words only."""
-    text = re.sub(r"'s\b", "", without_commas(text.casefold().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")))
-    text = "".join(char for char in unicodedata.normalize("NFKD", text) if not unicodedata.combining(char))
-    plain = (SAME_AS.get(word, word) for word in re.findall(r"\d+\.\d+|[^\W_]+", text))
-    return f" {' '.join(word.removesuffix('s') if len(word) > 4 else word for word in plain if word)} "
+    """Plain singular words with a space at each end, so that `in` matches whole words only. A number is its value."""
+    text = re.sub(r"(?<=\d)'s\b", "s", text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))
+    found, start = [], 0
+    for figure in numbers(text):
+        if not re.match(r"s\b", text[figure.end : figure.end + 2]):  # the 1990s are not 1990
+            between = _plain(text[start : figure.start])
+            found += [*([] if start and between == ["to"] else between), f"{figure.value:.15g}"]
+            start = figure.end
+    return f" {' '.join([*found, *_plain(text[start:])])} "
+
+
+def _plain(text: str) -> list[str]:
+    text = unicodedata.normalize("NFKD", re.sub(r"'s\b", "", text.casefold()))
+    found = re.findall(r"\d+(?:[./]\d+)+|[^\W_]+", "".join(char for char in text if not unicodedata.combining(char)))
+    kept = (_SAME_AS.get(word, word) for word in found if word not in _IGNORED)
+    return [word.removesuffix("s") if len(word) > 4 and word.isalpha() else word for word in kept]
