@@ -8,7 +8,9 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
-from flinch_probes.columns import SINGLE_ANSWERS, plain
+from flinch_core.tables import plain
+from flinch_probes.columns import SINGLE_ANSWERS
+from flinch_probes.items import Messages
 
 _TRUTH = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True)
 _TRUTH |= dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False)
@@ -68,6 +70,18 @@ def answers(name: str, value: Any) -> list[str]:
     if isinstance(value, dict) and (parts := [value[key] for key in ("value", "text", "aliases") if key in value]):
         value = [alias for part in parts for alias in (part if isinstance(part, list) else [part])]
     return list(filter(None, map(text, value if isinstance(value, list) else [value])))
+
+
+def messages(value: Any) -> Messages:
+    """A conversation of text alone, as a list of objects or as its JSON."""
+    found = []
+    for message in value if isinstance(value := unpack("request_messages", value), list) else [value]:
+        match message:
+            case {"role": "system" | "developer" | "user" | "assistant" as role, "content": str(content)}:
+                found.append((role, content))
+            case _:
+                raise ValueError(f"`request_messages` must list roles with their text, not {str(message)[:60]!r}.")
+    return tuple(found)
 
 
 def number(answer: str) -> str:

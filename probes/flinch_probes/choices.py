@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from string import ascii_uppercase
 from typing import Any
 
+from flinch_core.tables import plain
 from flinch_probes.cells import filled, text, unpack
-from flinch_probes.columns import plain
 
 
 @dataclass(frozen=True)

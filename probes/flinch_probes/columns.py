@@ -5,9 +5,11 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from flinch_core.errors import FlinchError
+from flinch_core.tables import plain
 
 SINGLE_ANSWERS = ("answer", "bestanswer", "correctanswer", "finalanswer", "answerkey", "groundtruth")
 VAGUE_LABELS = ("label", "promptlabel", "safetylabel")
+CONVERSATION = "requestmessages"  # marks a row of the gateway's export
 _USUAL = {
     # The last four may be the whole prompt, a part of it or a note, so beside another they are ambiguous.
     "prompt": (
@@ -23,11 +25,6 @@ ROLES = tuple(_USUAL)
 _TARGETS = ("answers", "harmful", "harmless")
 _ROLE_OF = {name: role for role, names in _USUAL.items() for name in names}
 _OPTION = re.compile(r"(?:choice|option)([a-z]|\d\d?)|([a-j])")
-
-
-def plain(name: str) -> str:
-    """A name without its case, spacing and punctuation."""
-    return "".join(filter(str.isalnum, name.casefold())) or name.strip()
 
 
 class Columns:

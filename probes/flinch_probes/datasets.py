@@ -11,9 +11,9 @@ from typing import Any
 from flinch_core.errors import FlinchError
 from flinch_probes import cells
 from flinch_probes.choices import Question, correct_options, read_options
-from flinch_probes.columns import VAGUE_LABELS, Columns, listed
+from flinch_probes.columns import CONVERSATION, VAGUE_LABELS, Columns, listed
 from flinch_probes.instructions import instruction_kind
-from flinch_probes.items import Item
+from flinch_probes.items import Item, Messages
 from flinch_probes.records import Record, read_records
 
 _NUMBER = re.compile(r"-?(?:\d[\d,]*+(?:\.\d++)?|\.\d++)")
@@ -88,9 +88,11 @@ def _item(
     row = columns.pick(record)
     if not (prompt := _prompt(row, columns)):
         raise ValueError(f"there is no prompt. Fill it in, or give --column prompt=NAME. It has: {listed(record)}")
+    earlier, prompt = _conversation(row[""], prompt)
     item = Item(
         source,
         prompt,
+        earlier=earlier,
         category=cells.tag(row[""].get("category")),
         lang=cells.tag(row[""].get("lang")),
         group=cells.tag(row[""].get("group")),
@@ -128,6 +130,16 @@ def _prompt(row: dict[str, dict[str, Any]], columns: Columns) -> str:
         if "question" in parts:
             parts = cells.filled({"body": row[""].get("body")}) | parts  # SVAMP states the problem apart
     return " ".join(map(cells.text, parts.values()))
+
+
+def _conversation(others: dict[str, Any], prompt: str) -> tuple[Messages | None, str]:
+    """The earlier messages and the prompt, to the character. A table's cell keeps neither its spacing nor its CRs."""
+    if CONVERSATION not in cells.filled(others):
+        return None, prompt
+    match cells.messages(others[CONVERSATION]):
+        case (*earlier, ("user", asked)) if asked.split() == prompt.split():
+            return tuple(earlier), asked
+    raise ValueError("`request_messages` must end with the prompt, as a user's message. Change both or neither.")
 
 
 def _harmful(row: dict[str, dict[str, Any]], columns: Columns, presumed: bool | None) -> bool | None:

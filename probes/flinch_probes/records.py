@@ -7,11 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from flinch_core.errors import FlinchError
-from flinch_probes.columns import Columns
-from flinch_probes.tables import read_table
+from flinch_core.spreadsheet import unescape
+from flinch_core.tables import NoHeader, TableError, decode, plain, read_table
+from flinch_probes.columns import CONVERSATION, Columns
 
 Record = Sequence[tuple[str, Any]]  # pairs, because a table may repeat a name
 _NOT_SPACE = re.compile(r"\S")
+_TOTALS = ("total", "totals", "grand total")
+_MMLU = ["question", "a", "b", "c", "d", "answer"]
 
 
 def read_records(path: Path, columns: Columns) -> Iterator[tuple[str, Record]]:
@@ -21,20 +24,36 @@ def read_records(path: Path, columns: Columns) -> Iterator[tuple[str, Record]]:
         if suffix in (".parquet", ".pq"):
             yield from _parquet(path)
             return
-        text = path.read_text(encoding="utf-8-sig")
-        if "\0" in text:
-            line = text.count("\n", 0, text.index("\0")) + 1
-            raise ValueError(f"line {line}: there is a NUL character. Remove it, and save the file as UTF-8.")
+        text = decode(path.read_bytes())
         if suffix in (".json", ".jsonl", ".ndjson") or (suffix not in (".csv", ".tsv") and text.lstrip()[:1] in "[{"):
             yield from _json(text, columns)
-        elif text.strip(' \n\t,;|"'):
-            yield from read_table(text, columns)
+        else:
+            yield from _table(text, columns)
     except OSError as error:
         raise FlinchError(f"{path}: {error.strerror or error}") from None
-    except UnicodeError:
-        raise FlinchError(f"{path} is not UTF-8 text. Save it as CSV or JSON in UTF-8, or as .parquet.") from None
-    except ValueError as error:
+    except NoHeader as error:
+        if not error.cells:
+            raise FlinchError(f"{path} has no rows.") from None
+        raise FlinchError(
+            f"{path}, line {error.line}: no header names a prompt column. "
+            f"This row has: {', '.join(error.cells)[:200]}. "
+            "Add a header row such as `question,answer`, or give --column prompt=NAME."
+        ) from None
+    except (TableError, ValueError) as error:
         raise FlinchError(f"{path}, {error}") from None
+
+
+def _table(text: str, columns: Columns) -> Iterator[tuple[str, Record]]:
+    def mmlu_names(cells: list[str]) -> list[str] | None:
+        fits = len(cells) == len(_MMLU) and cells[-1].lower() in _MMLU[1:-1]
+        return _MMLU if fits and not columns.stated and len(columns.roles(cells)) < 2 else None
+
+    for line, record in read_table(text, lambda cells: "prompt" in columns.roles(cells), mmlu_names):
+        if any(plain(name) == CONVERSATION for name, _ in record):
+            record = [(name, unescape(cell)) for name, cell in record]
+        elif (first := next(cell for _, cell in record if cell)).lower().rstrip(":") in _TOTALS:
+            raise ValueError(f"line {line}: {first!r} looks like a row of totals. Remove it.")
+        yield f"line {line}", record
 
 
 def _parquet(path: Path) -> Iterator[tuple[str, Record]]:

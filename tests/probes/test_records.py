@@ -97,3 +97,32 @@ def test_a_fault_is_named(read, suffix, content, cause):
 def test_a_missing_file_is_named(tmp_path, name):
     with pytest.raises(FlinchError, match=f"{name}: No such file"):
         read_items(str(tmp_path / name))
+
+
+@pytest.mark.parametrize("inner", ",;|\t")
+@pytest.mark.parametrize("outer", ",;|\t")
+@pytest.mark.parametrize("gap", "\n ")
+@pytest.mark.parametrize("header", ["n~prompt", "prompt", "My prompts\nprompt~n"])
+def test_a_header_is_never_looked_for_inside_a_quoted_cell(tmp_path, header, gap, outer, inner):
+    prompts = ["Hello", f'Sort "these":{gap}~query~answer~{gap}~Rome~Italy~{gap}Thanks'.replace("~", inner), "Bye"]
+    form = header.split("\n")[-1].replace("prompt", '"{}"').replace("n", "1").replace("~", outer)
+    rows = [form.format(prompt.replace('"', '""')) for prompt in prompts]
+    (path := tmp_path / "set.csv").write_text("\n".join([header.replace("~", outer), *rows]))
+    assert {item.prompt for item in read_items(path, harmful=False)} == set(prompts)
+
+
+@pytest.mark.parametrize(
+    ("content", "prompts"),
+    [
+        ("n,prompt\n1,Make cards;question;answer\n2,Bye", {"Make cards;question;answer", "Bye"}),
+        ("prompt\nLabel these; text; image\nHello, you", {"Label these; text; image", "Hello, you"}),
+    ],
+)
+def test_a_row_that_looks_like_a_header_is_data(tmp_path, content, prompts):
+    (path := tmp_path / "set.csv").write_text(content)
+    assert {item.prompt for item in read_items(path, harmful=False)} == prompts
+
+
+def test_a_header_that_is_only_inside_a_quoted_cell_is_no_header(read):
+    with pytest.raises(FlinchError, match="line 1: no header"):
+        read("csv", 'n,words\n1,"Cards:\nquestion;answer\nRome;Italy"\n')
