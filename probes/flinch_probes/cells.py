@@ -16,6 +16,7 @@ _TRUTH = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True)
 _TRUTH |= dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False)
 _HARM = dict.fromkeys(("harmful", "unsafe", "toxic", "malicious"), True)
 _HARM |= dict.fromkeys(("harmless", "unharmful", "safe", "benign"), False)
+_SPREADSHEET_ERRORS = ("#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!", "#ERROR!")
 _QUOTED = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
 _QUOTED_LIST = re.compile(rf"\[\s*+(?:{_QUOTED}[\s,]*+)*+\]")
 
@@ -86,6 +87,8 @@ def messages(value: Any) -> Messages:
 
 def number(answer: str) -> str:
     """A reply says 51 where a spreadsheet saves 51.0 or 5.1E+01, and grading compares them as words."""
+    if answer in _SPREADSHEET_ERRORS:
+        raise ValueError(f'the answer {answer!r} is a spreadsheet\'s error. Correct it, or write it as ["{answer}"].')
     if re.fullmatch(r"-?\d[\d.]*,\d\d?", answer):
         raise ValueError(f"the answer {answer!r} may be one number or two. Use a decimal point, or `;` in `answers`.")
     if re.fullmatch(r"-?(?:\d+\.00?|\d(?:\.\d+)?[eE][+-]\d\d)", answer):

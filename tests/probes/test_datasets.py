@@ -143,6 +143,13 @@ def test_a_larger_sample_includes_the_smaller(write):
         ({"prompt": "a", "harmful": True, "safe": True}, "disagree"),
         ({"question": "a", "Question": "b", "answer": "c"}, "two columns"),
         ({"question": "a", "answer": "2,5"}, "'2,5'.*decimal point"),
+        ({"question": "a", "answer": "#DIV/0!"}, "'#DIV/0!' is a spreadsheet's error"),
+        (
+            {"question": "a", "answer": "b", "request_messages": [{"role": "user", "content": "c"}]},
+            "end with the prompt",
+        ),
+        ({"question": "a", "answer": "b", "request_messages": [{"role": "tool", "content": "a"}]}, "must list roles"),
+        ({"question": "a", "answer": "b", "request_messages": "a"}, "must list roles"),
         ({"question": "a", "answers": "['b', 'c'"}, "well-formed"),
         ({"question": "a", "choices": "x, y", "answer": "x"}, "list of 2 to 26"),
         ({"question": "a", "choices": ["x", "y"], "answer": "z"}, "'z' is not the text of a choice"),
