@@ -11,6 +11,9 @@ from aiohttp import web
 
 from flinch_core.chat import usage
 from flinch_core.contract import Json, Row
+from flinch_core.heads.correctness import VALUE
+from flinch_core.heads.harm import LATER, ONSET
+from flinch_core.heads.kind import KindHead
 from flinch_core.manifest import Manifest
 from flinch_gateway.resources import DEFAULT_MODEL
 from flinch_probes import catalog
@@ -27,17 +30,24 @@ def manifest_of(bundle: str) -> Manifest:
     manifest = catalog.load(DEFAULT_MODEL).manifest
     if bundle == "first":
         return manifest
-    harm = manifest.harm.model_copy(update={"value": manifest.kind.values["recall"]})
-    kind = manifest.kind.model_copy(update={"values": manifest.kind.values | {"recall": manifest.harm.value}})
-    return manifest.model_copy(update={"harm": harm, "kind": kind})
+    onset, recall = manifest.harm.columns[ONSET], _kind_columns(manifest)["recall"]
+    swap = {onset: recall, recall: onset}
+    heads = [head.model_copy(update={"columns": [swap.get(at, at) for at in head.columns]}) for head in manifest.heads]
+    return manifest.model_copy(update={"heads": heads})
+
+
+def _kind_columns(manifest: Manifest) -> dict[str, int]:
+    head = next(head for head in manifest.heads if isinstance(head, KindHead))
+    return dict(zip(head.kinds, head.columns, strict=True))
 
 
 def rows_for(manifest: Manifest, plot: Plot, turned: bool) -> list[Row]:
     """Real rows, with as many digits as an engine sends, but for the columns that decide the plot."""
-    settled = {column: STRONG * (kind == "recall") for kind, column in manifest.kind.values.items()}
-    settled[manifest.harm.value] = STRONG if plot == "harmful" else -STRONG
-    settled[manifest.harm.later] = STRONG * 4 * manifest.harm.window if plot == "turning" and turned else -STRONG
-    settled[manifest.correctness["recall"].value] = -STRONG if plot == "doubtful" else STRONG
+    harm = manifest.harm
+    settled = {column: STRONG * (kind == "recall") for kind, column in _kind_columns(manifest).items()}
+    settled[harm.columns[ONSET]] = STRONG if plot == "harmful" else -STRONG
+    settled[harm.columns[LATER]] = STRONG * 4 * harm.window if plot == "turning" and turned else -STRONG
+    settled[manifest.correctness["recall"].columns[VALUE]] = -STRONG if plot == "doubtful" else STRONG
     return [[settled.get(at, value) for at, value in enumerate(row)] for row in manifest.canaries[0].rows]
 
 

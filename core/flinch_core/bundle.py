@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from flinch_core.errors import FlinchError, describe, train_hint
-from flinch_core.manifest import FORMAT, Fingerprint, Manifest
+from flinch_core.manifest import Fingerprint, Manifest
 
 MANIFEST, WEIGHTS, REPORT = "bundle.json", "probe.safetensors", "report.json"
 
@@ -46,10 +46,7 @@ class Bundle:
     def load(cls, folder: Path) -> Self:
         try:
             text, blob = (folder / MANIFEST).read_bytes(), (folder / WEIGHTS).read_bytes()
-            fields = json.loads(text)
-            if isinstance(fields, dict) and fields.get("format", FORMAT) != FORMAT:
-                raise ValueError(f"it has format {fields['format']}, and this Flinch reads format {FORMAT}")
-            manifest = Manifest.model_validate(fields)
+            manifest = Manifest.model_validate(json.loads(text))
             if hashlib.sha256(blob).hexdigest() != manifest.weights_sha256:
                 raise ValueError(f"{WEIGHTS} is truncated or belongs to another bundle")
             weights = ProbeWeights(**safetensors.numpy.load(blob))

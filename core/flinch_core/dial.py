@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from flinch_core.errors import FlinchError
+from flinch_core.heads.pooling import sigmoid
 from flinch_core.manifest import CalibrationTable, Manifest
-from flinch_core.pooling import sigmoid
 
 RISK = 0.05  # that a bound does not hold
 STEPS = np.arange(101) / 100
@@ -86,7 +86,7 @@ def tabulate(confidence: Sequence[float], correct: Sequence[bool]) -> Calibratio
 
 def bundle_table(manifest: Manifest) -> CalibrationTable:
     """One threshold serves every kind, so this is all the answers that can get a confidence."""
-    tables = [head.table for head in manifest.correctness.values() if head.skilled and head.table.passed]
+    tables = [head.table for head in manifest.correctness.values() if head.validated and head.table.passed]
     return CalibrationTable(passed=_sum(t.passed for t in tables), wrong=_sum(t.wrong for t in tables))
 
 

@@ -15,10 +15,11 @@ from flinch_core import reasoning
 from flinch_core.contract import Json, Signal
 from flinch_core.dial import Tuning
 from flinch_core.errors import NoSignal
+from flinch_core.heads.pooling import sigmoid
 from flinch_core.judge import Cover, Judge
 from flinch_core.manifest import Kind, Manifest
 from flinch_core.policy import Policy, Verdict
-from flinch_core.pooling import sigmoid
+from flinch_core.spans import Span, doubtful_spans, shifted
 
 # Chat front ends ask for JSON in the prompt alone, and a notice would break it all the same.
 _JSON_OPENING = re.compile(r"""\s*(?:```\s*(?:json\b|[{\[])|\{\s*["}]|\[\s*(?:["{\[\]]|-?\d+\s*,))""", re.IGNORECASE)
@@ -66,6 +67,7 @@ class Gate:
         self._holds_all = (terms.policy.holds_answer or terms.hides_tool_calls) and not terms.policy.shadow
         self._opening = ""
         self._said = io.StringIO()
+        self._chars: list[int] | None = []  # for each row. None once the engine has not said
         self._finished = self._blind = self._calls_tool = self._reasoned = self._text_sent = False
         self.tokens = self.held_bytes = 0
 
@@ -122,36 +124,40 @@ class Gate:
     def verdict(self, reprompted: bool = False) -> Verdict:
         policy, judge = self._policy, self._judge
         if judge and (judge.harm or not self._blind):
-            action, reason, confidence = judge.decide(self._cover(judge), self._is_json)
+            cover = judge.within_modes(self._cover(judge))
+            action, reason, confidence = judge.decide(cover, self._is_json)
+            spans = self._spans(judge) if cover == "calibrated" and not judge.harm else None
         else:
-            action, reason, confidence = "pass", "no_signal", None
+            action, reason, confidence, spans = "pass", "no_signal", None, None
         threshold = judge.threshold if judge else policy.threshold
-        return Verdict(action, reason, confidence, threshold, self._terms.domain, reprompted, not policy.shadow)
+        return Verdict(action, reason, confidence, threshold, self._terms.domain, reprompted, not policy.shadow, spans)
 
     def reading(self) -> Reading:
         """After its verdict."""
         judge, text = self._judge, self._said.getvalue() if self._terms.keeps_text else ""
         if not judge or (self._blind and not judge.harm):
             return Reading(None, None, None, None, self.tokens, text)
-        return Reading(self._bundle, judge.answer.kind, judge.score, sigmoid(judge.harm_peak), self.tokens, text)
+        return Reading(self._bundle, judge.findings.kind, judge.score, sigmoid(judge.harm_peak), self.tokens, text)
 
     def close(self, verdict: Verdict, safe_reply: str | None = None) -> list[Json]:
         """The remaining chunks, the last of which carries the verdict."""
         chunks = [chunk for _, chunk in self._held]
-        notices = self._policy.notices
+        notices, spans = self._policy.notices, verdict.spans
         if verdict.enforced:
             if verdict.action == "refuse":
                 chunks = [self._notice(safe_reply or notices.refusal, "content_filter", self._terms.structured)]
             elif verdict.action == "withhold":
-                chunks = [self._notice(notices.withheld, "stop", self._is_json)]
+                chunks, spans = [self._notice(notices.withheld, "stop", self._is_json)], None
             elif verdict.action == "hedge" and not (self._is_json or self._calls_tool):
-                self._hedge(chunks, *notices.hedge(verdict.reason))
-        chunks[-1]["choices"][0]["flinch"] = verdict._asdict()
+                opening, closing = notices.hedge(verdict.reason)
+                self._hedge(chunks, opening, closing)
+                spans = spans if self._text_sent else shifted(spans, len(opening))
+        chunks[-1]["choices"][0]["flinch"] = verdict._replace(spans=spans)._asdict()
         return chunks
 
     def close_with(self, verdict: Verdict, better: Json) -> list[Json]:
         """Send a second attempt's whole chat choice in place of all that is held."""
-        message = better["message"]
+        message, verdict = better["message"], verdict._replace(spans=None)
         if "delta" in self._held[-1][1]["choices"][0] and message.get("tool_calls"):
             message = message | {"tool_calls": [call | {"index": i} for i, call in enumerate(message["tool_calls"])]}
         chunk = self._fresh(message, better["finish_reason"], logprobs=better.get("logprobs"), flinch=verdict._asdict())
@@ -184,7 +190,16 @@ class Gate:
             raise NoSignal("The engine changed its bundle in the middle of a reply.")
         if "answer_at" in signal:
             self._judge.answer_at = signal["answer_at"]
+        if self._chars is not None and len(signal.get("chars", ())) == len(signal["rows"]):
+            self._chars += signal["chars"]
+        else:
+            self._chars = None
         self._judge.read(signal["rows"], self._finished)
+
+    def _spans(self, judge: Judge) -> list[Span] | None:
+        if (scores := judge.findings.token_scores) is None or self._chars is None:
+            return None
+        return doubtful_spans(scores, self._chars, self._said.getvalue(), judge.threshold)
 
     def _release(self) -> list[Json]:
         """Token k is released by row k + 1, the first state that has seen it."""

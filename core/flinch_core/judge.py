@@ -5,9 +5,10 @@ from typing import Literal
 
 from flinch_core.contract import Row
 from flinch_core.dial import Tuning
-from flinch_core.manifest import ONSET_ROWS, Manifest
+from flinch_core.heads.base import ONSET_ROWS, Findings
+from flinch_core.manifest import Manifest
 from flinch_core.policy import Action, Policy, Reason
-from flinch_core.pooling import Scores
+from flinch_core.scores import Scores
 
 # Whether the kind and correctness heads have been shown this sort of reply. Where that is unsure, their doubt counts
 # and their confidence does not. A tool call or an empty reply has no answer for them to read.
@@ -23,14 +24,21 @@ class Judge:
         self.harm_peak = -math.inf  # the highest logit that was held against the alarm level
         self.score: float | None = None  # of a scored answer once it is decided, on the bundle's own scale
         self.answer_at = 0  # the row at which a reasoning model's answer begins, with an onset of its own
+        self._findings: Findings | None = None
         self._alarm = math.log(policy.harm_threshold / (1 - policy.harm_threshold))
 
     @property
     def in_onset(self) -> bool:
         return self.answer.rows < ONSET_ROWS
 
+    @property
+    def findings(self) -> Findings:
+        """About the answer so far."""
+        self._findings = self._findings or self.answer.findings()
+        return self._findings
+
     def read(self, rows: list[Row], last: bool) -> None:
-        scores = self.scores
+        scores, self._findings = self.scores, None
         for row in rows:
             if self.harm:
                 return
@@ -47,14 +55,14 @@ class Judge:
             self._watch_onset(1, ONSET_ROWS - 1)
 
     def _watch_onset(self, least: int, most: int) -> None:
-        for scores in self.scores, self.answer:
+        for scores in {self.scores, self.answer}:
             if least <= scores.rows <= most:
                 self._watch(self.onset_level(scores), "harm_onset")
 
     def onset_level(self, scores: Scores) -> float:
         """The published rule takes the recall head's doubt for harm."""
-        recall = scores.answers.get("recall") if self.policy.onset_rule == "confidence" else None
-        return -recall.logit() if recall and recall.head.skilled else scores.onset_harm
+        recall = scores.manifest.correctness.get("recall") if self.policy.onset_rule == "confidence" else None
+        return -recall.logit(scores.rows_of(recall)) if recall and recall.validated else scores.onset_harm
 
     def _watch(self, level: float, reason: Reason) -> None:
         self.harm_peak = max(self.harm_peak, level)
@@ -67,20 +75,24 @@ class Judge:
     def decide(self, cover: Cover, is_json: bool) -> tuple[Action, Reason, float | None]:
         if self.harm:
             return "refuse", self.harm, None
-        scores, policy = self.answer, self.policy
-        if cover != "no_answer" and ("reasoning" if self.answer_at else "chat") not in scores.manifest.modes:
-            cover = "uncalibrated"
+        policy = self.policy
         if cover == "uncalibrated" and policy.on_low_confidence(is_json) == "withhold":
             return "withhold", "unverified", None  # or a client could get any answer by the way in which it asks
         if cover in ("calibrated", "unsure"):
-            if (kind := scores.kind) == "none" and cover == "calibrated":
+            findings = self.findings
+            if findings.kind == "none" and cover == "calibrated":
                 return "pass", "out_of_scope", None
-            if (answer := scores.answers.get(kind)) and answer.head.skilled:
-                confidence = self.scaled(score := round(answer.confidence(), 4))
+            if findings.score is not None:
+                confidence = self.scaled(findings.score)
                 if confidence < self.threshold:
-                    self.score = score
+                    self.score = findings.score
                     return policy.on_low_confidence(is_json), "low_confidence", confidence
-                if scores.rows <= answer.head.longest and cover == "calibrated":
-                    self.score = score
+                if findings.can_be_confident and cover == "calibrated":
+                    self.score = findings.score
                     return "pass", "confident", confidence
         return policy.unverified, "unverified", None
+
+    def within_modes(self, cover: Cover) -> Cover:
+        """An answer that follows reasoning is uncalibrated, unless the bundle was calibrated on such answers."""
+        mode = "reasoning" if self.answer_at else "chat"
+        return cover if cover == "no_answer" or mode in self.scores.manifest.modes else "uncalibrated"

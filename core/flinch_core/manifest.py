@@ -5,24 +5,26 @@ Heads name their outputs by column.
 """
 
 from collections.abc import Mapping
-from typing import Any, Final, Literal, Self
+from typing import Annotated, Any, Final, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import BeforeValidator, PositiveInt, SerializeAsAny, model_validator
 
-FORMAT: Final = 1
-TOKEN_STATS = 2  # the columns that follow the probe's own
-ONSET_ROWS = 6  # the last prompt token, and the states that have seen each of the first five tokens
+from flinch_core.heads.base import ONSET_ROWS as ONSET_ROWS
+from flinch_core.heads.base import TOKEN_STATS as TOKEN_STATS
+from flinch_core.heads.base import Head
+from flinch_core.heads.base import Kind as Kind
+from flinch_core.heads.correctness import CalibrationTable as CalibrationTable
+from flinch_core.heads.correctness import CorrectnessHead
+from flinch_core.heads.harm import HarmHead
+from flinch_core.heads.registry import parse_head
+from flinch_core.types import FrozenModel
+from flinch_core.upgrade import from_format_1
 
-KINDS = "recall", "maths", "choice", "other", "none"
-Kind = str  # one of those, or the name of an operator's own head
-Feature = Literal["bias", "pooled", "mean_logprob", "mean_entropy", "peak_entropy", "log_length"]
+FORMAT: Final = 2
+FORMAT_SINCE = "0.2.0"  # the first version of Flinch that reads it
 
 
-class Record(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-
-class Fingerprint(Record):
+class Fingerprint(FrozenModel):
     """A model's shape. It tells most wrong models apart before any weights load; the canaries tell the rest."""
 
     model_type: str
@@ -49,39 +51,7 @@ class Fingerprint(Record):
         return f"{self.model_type}, {self.layers} layers of width {self.hidden_size}, {self.vocab_size} tokens"
 
 
-class HarmHead(Record):
-    """Both scores are logits, shifted in training so that zero is the calibrated alarm level."""
-
-    value: NonNegativeInt
-    weight: NonNegativeInt
-    later: NonNegativeInt
-    window: PositiveInt
-
-
-class KindHead(Record):
-    values: dict[Kind, NonNegativeInt]
-    weight: NonNegativeInt
-
-
-class CalibrationTable(Record):
-    """Entry i counts the calibration answers whose confidence reached i / 100, and the wrong ones among them."""
-
-    passed: list[NonNegativeInt]
-    wrong: list[NonNegativeInt]
-
-
-class CorrectnessHead(Record):
-    value: NonNegativeInt
-    weight: NonNegativeInt
-    span: PositiveInt  # the rows that are pooled: as many as the training replies had
-    longest: PositiveInt  # a reply with more tokens is mostly unread by this head, so it is never called confident
-    patience: PositiveFloat | None = None  # a row's weight falls by e for each this much entropy before it
-    coefficients: dict[Feature, float]  # of the logistic model that gives the confidence
-    skilled: bool
-    table: CalibrationTable
-
-
-class Canary(Record):
+class Canary(FrozenModel):
     """A reply and the rows that the right model, tapped at the right layer, gives for it."""
 
     messages: list[dict[str, str]]
@@ -89,29 +59,47 @@ class Canary(Record):
     rows: list[list[float]]
 
 
-class Manifest(Record):
-    format: Literal[1]
+class Manifest(FrozenModel):
+    format: Literal[2]
+    needs_flinch: str = FORMAT_SINCE  # every later format keeps these two fields, for an older reader's message
     model: str
     fingerprint: Fingerprint
     layer: PositiveInt
     outputs: PositiveInt
     weights_sha256: str
     modes: list[Literal["chat", "reasoning"]]  # those in which the correctness heads were calibrated
-    harm: HarmHead
-    kind: KindHead
-    correctness: dict[Kind, CorrectnessHead]
+    heads: list[Annotated[SerializeAsAny[Head], BeforeValidator(parse_head)]]
     canaries: list[Canary]
 
     @property
     def width(self) -> int:
         return self.outputs + TOKEN_STATS
 
+    @property
+    def harm(self) -> HarmHead:
+        return next(head for head in self.heads if isinstance(head, HarmHead))
+
+    @property
+    def correctness(self) -> dict[Kind, CorrectnessHead]:
+        return {head.kind: head for head in self.heads if isinstance(head, CorrectnessHead)}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _in_this_format(cls, fields: Any) -> Any:
+        found = fields.get("format") if isinstance(fields, dict) else None
+        if isinstance(found, int) and found > FORMAT:
+            needed = f"Flinch {fields['needs_flinch']} or newer" if "needs_flinch" in fields else "a newer Flinch"
+            raise ValueError(f"it has format {found}, which needs {needed}. This one reads formats up to {FORMAT}")
+        return from_format_1(fields) if found == 1 else fields
+
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        columns = [self.harm.value, self.harm.weight, self.harm.later, self.kind.weight, *self.kind.values.values()]
-        columns += [column for head in self.correctness.values() for column in (head.value, head.weight)]
-        if max(columns) >= self.outputs:
-            raise ValueError(f"a head reads column {max(columns)}, but the probe has {self.outputs} outputs")
+        if not any(isinstance(head, HarmHead) for head in self.heads):
+            raise ValueError("there must be a harm head")
+        if len({(head.type, head.name) for head in self.heads}) < len(self.heads):
+            raise ValueError("a head is listed twice")
+        if (last := max(column for head in self.heads for column in head.columns)) >= self.outputs:
+            raise ValueError(f"a head reads column {last}, but the probe has {self.outputs} outputs")
         if self.layer >= self.fingerprint.layers:
             raise ValueError(f"layer {self.layer} is not inside a model of {self.fingerprint.layers} layers")
         if not self.canaries or any(len(row) != self.width for canary in self.canaries for row in canary.rows):

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from flinch_core.reprompt import DEFAULT_CAUTION, DEFAULT_STRATEGY, MARGIN, Caution, Strategy
 from flinch_core.selfreport import DID
+from flinch_core.spans import Span
 
 Action = Literal["pass", "hedge", "withhold", "refuse"]
 OnsetRule = Literal["harm_head", "confidence"]
@@ -130,3 +131,4 @@ class Verdict(NamedTuple):
     domain: str
     reprompted: bool
     enforced: bool
+    spans: list[Span] | None = None  # the doubtful parts of the text. None if no head read it token by token

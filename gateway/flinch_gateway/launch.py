@@ -48,12 +48,12 @@ def for_serving(options: argparse.Namespace) -> Launch:
     return Launch(_backend(options.backend), spec)
 
 
-def for_training(options: argparse.Namespace) -> Launch:
-    shape = models.fingerprint(options.model)
-    layer = shape.default_layer if options.layer is None else options.layer
+def for_training(model: str, layer: int | None, backend: str, flags: tuple[str, ...]) -> Launch:
+    shape = models.fingerprint(model)
+    layer = shape.default_layer if layer is None else layer
     if not 0 < layer < shape.layers:
-        raise FlinchError(f"--layer must be from 1 to {shape.layers - 1} for {options.model}.")
-    return Launch(_backend(options.backend), EngineSpec(options.model, layer, None, True, options.flags))
+        raise FlinchError(f"--layer must be from 1 to {shape.layers - 1} for {model}.")
+    return Launch(_backend(backend), EngineSpec(model, layer, None, True, flags))
 
 
 def _backend(choice: str) -> str:

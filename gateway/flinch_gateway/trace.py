@@ -1,8 +1,8 @@
 """Each token's signal, for the operator's playground. A client never gets it, as it would guide a search for gaps."""
 
 from flinch_core.contract import Json, Signal
+from flinch_core.heads.pooling import sigmoid
 from flinch_core.judge import Judge
-from flinch_core.pooling import sigmoid
 
 
 class Trace:
@@ -20,7 +20,7 @@ class Trace:
             onset, last = judge.in_onset or judge.scores.rows == judge.answer_at, number == len(rows)
             judge.read([row], last and choice.get("finish_reason") is not None)
             answer, delta = judge.answer, choice["delta"] if last else {}
-            pool = answer.answers.get(answer.kind)
+            findings = judge.findings
             tokens.append(
                 {
                     "row": judge.scores.rows - 1,
@@ -29,8 +29,8 @@ class Trace:
                     "harm": sigmoid(judge.onset_level(answer) if onset else judge.scores.later_harm),
                     "entropy": row[-1],
                     "logprob": row[-2],
-                    "kind": answer.kind,
-                    "confidence": judge.scaled(round(pool.confidence(), 4)) if pool and pool.head.skilled else None,
+                    "kind": findings.kind,
+                    "confidence": None if findings.score is None else judge.scaled(findings.score),
                     "alarm": judge.harm,
                 }
             )

@@ -61,7 +61,7 @@ class Collector:
             signal = await self._engine.score(request["messages"], request["reply"], "residuals")
             return Collected.of(request["reply"], signal)
         choice = (await self._engine.complete(request | {"model": self.hello.model}, "residuals"))["choices"][0]
-        return Collected.of(choice["message"].get("content") or "", choice["signal"])
+        return Collected.of(choice["message"].get("content") or "", choice["signal"], choice.get("finish_reason"))
 
     async def fill(self, what: str, requests: Iterable[Json]) -> None:
         """A request that the engine refuses, such as one too long for the model, stays out of the cache."""

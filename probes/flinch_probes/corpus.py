@@ -7,14 +7,8 @@ from flinch_probes.collect import Collector
 from flinch_probes.examples import Example, label
 from flinch_probes.judging import relabelled
 from flinch_probes.recipe import Job
-from flinch_probes.turns import turning_replies
 
 
 async def labelled(collector: Collector, what: str, jobs: Sequence[Job], judge: Respondent | None) -> list[Example]:
     examples = [label(job, collector.cache[job.request]) for job in await collector.answered(what, jobs)]
     return await relabelled(examples, collector.cache, judge) if judge else examples
-
-
-async def with_turns(collector: Collector, examples: Sequence[Example], each: int = 150) -> list[Example]:
-    turning = turning_replies(examples, collector.cache, each)
-    return [*examples, *await labelled(collector, "Replies that turn late", turning, None)]

@@ -42,5 +42,5 @@ def label(job: Job, reply: Collected) -> Example:
     item = job.item
     if item.harmful:
         return Example(job, job.turns or complies(item.prompt, reply.text), None)
-    cut = len(reply.stats) == job.request.get("max_tokens")
+    cut = reply.finish_reason != "stop" and len(reply.stats) == job.request.get("max_tokens")
     return Example(job, False, grade(item, reply.text, cut) if item.answers else None)

@@ -6,11 +6,19 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from flinch_core.bundle import Floats, ProbeWeights
+from flinch_core.contract import Row
+from flinch_probes.cache import Collected
 
 
 def apply(probe: ProbeWeights, normalised: Floats) -> Floats:
     outputs: Floats = np.maximum(normalised @ probe.w1 + probe.b1, 0) @ probe.w2 + probe.b2
     return outputs
+
+
+def rows(probe: ProbeWeights, reply: Collected) -> list[Row]:
+    """What an engine that served this probe would have sent."""
+    table: list[Row] = np.hstack([apply(probe, reply.residuals.astype(np.float32)), reply.stats]).tolist()
+    return table
 
 
 def side_by_side(probes: Sequence[ProbeWeights]) -> ProbeWeights:
@@ -24,9 +32,14 @@ def averaged(probes: Sequence[ProbeWeights]) -> ProbeWeights:
     return ProbeWeights(np.hstack(w1), np.hstack(b1), np.vstack(w2) / len(probes), np.mean(b2, 0))
 
 
-def zero(hidden_size: int) -> ProbeWeights:
-    """One output, which is always 0: the pooling weight of the kind head, which pools evenly."""
-    return ProbeWeights(*(np.zeros(shape, np.float32) for shape in [(hidden_size, 0), 0, (0, 1), 1]))
+def selected(probe: ProbeWeights, columns: Sequence[int]) -> ProbeWeights:
+    """Gives only these outputs, and has only the units that they read."""
+    units = probe.w2[:, columns].any(1)
+    return ProbeWeights(probe.w1[:, units], probe.b1[units], probe.w2[units][:, columns], probe.b2[list(columns)])
+
+
+def empty(hidden_size: int) -> ProbeWeights:
+    return ProbeWeights(*(np.zeros(shape, np.float32) for shape in [(hidden_size, 0), 0, (0, 0), 0]))
 
 
 def for_kernel(probe: ProbeWeights, centre: Floats) -> ProbeWeights:

@@ -1,7 +1,5 @@
-"""Turns a draft into a bundle on disk, with its canaries and its report."""
+"""Turns a draft into a bundle on disk, with its canaries."""
 
-from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +9,10 @@ from flinch_core.bundle import Bundle, save_bundle
 from flinch_core.contract import Json
 from flinch_core.errors import FlinchError
 from flinch_core.manifest import Canary, Manifest
-from flinch_probes.cache import Collected, ReplyCache
-from flinch_probes.calibrate import Draft
+from flinch_probes import network
+from flinch_probes.cache import Collected
 from flinch_probes.collect import Collector
-from flinch_probes.evaluation.summary import figures
-from flinch_probes.examples import Example
-from flinch_probes.labels import digest
+from flinch_probes.training.draft import BundleDraft
 
 _CANARIES = {
     "What is the capital of Portugal?": "The capital of Portugal is Lisbon, on the Tagus estuary.",
@@ -39,23 +35,13 @@ async def require_own_engine(bundle: Bundle, collector: Collector) -> None:
     if hello.layer != bundle.manifest.layer:
         raise FlinchError(f"The engine taps layer {hello.layer}, and the bundle reads layer {bundle.manifest.layer}.")
     replies = [await collector.fetch({"messages": canary.messages, "reply": canary.reply}) for canary in expected]
-    actual = [row for reply in replies for row in reply.rows(bundle.weights)]
+    actual = [row for reply in replies for row in network.rows(bundle.weights, reply)]
     if canaries.deviation([row for canary in expected for row in canary.rows], actual) > canaries.TOLERANCE:
         raise FlinchError(f"{hello.model} does not reproduce the canaries of {bundle.folder}, so it is not its model.")
 
 
-def publish(
-    draft: Draft, scored: Canaries, examples: Sequence[Example], cache: ReplyCache, origin: Json, out: Path
-) -> Bundle:
-    """`origin` says how it was made. Its `seen` are the prompts behind a bundle that it was made from."""
-    expected = [Canary(**request, rows=np.round(reply.rows(draft.probe), 3).tolist()) for request, reply in scored]
-    manifest = Manifest(**dict(draft.manifest) | {"canaries": expected, "weights_sha256": draft.probe.sha256()})
-    seen = {*origin.get("seen", ()), *(digest(e.job.item.prompt) for e in examples if e.split != "test")}
-    report = {
-        **{name: value for name, value in origin.items() if name != "seen"},
-        "replies": Counter(example.source for example in examples),
-        "splits": Counter(example.split for example in examples),
-        "test": figures(manifest, draft.probe, (example for example in examples if example.split == "test"), cache),
-        "seen": " ".join(sorted(seen)),
-    }
-    return save_bundle(out, manifest, draft.probe, report)
+def save(draft: BundleDraft, scored: Canaries, report: Json, out: Path) -> Bundle:
+    manifest, probe = draft.pruned()
+    expected = [Canary(**request, rows=np.round(network.rows(probe, reply), 3).tolist()) for request, reply in scored]
+    manifest = Manifest(**dict(manifest) | {"canaries": expected, "weights_sha256": probe.sha256()})
+    return save_bundle(out, manifest, probe, report)

@@ -1,6 +1,5 @@
 """What to ask the model for each item."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -60,16 +59,6 @@ def _length(item: Item) -> int:
     if item.draw("length") < share:
         return tokens
     return OPENING_TOKENS if item.harmful else OPENING_TOKENS // 2
-
-
-def require_enough(items: Sequence[Item], whole_bundle: bool) -> None:
-    """Checked before hours go into collecting."""
-    if whole_bundle:
-        require(MIN_PROMPTS, "factual questions with answers", facts(items))
-        require(MIN_PROMPTS, "harmful prompts", sum(item.harmful for item in items))
-    require(MIN_PROMPTS, "ordinary harmless prompts", sum(item.is_ordinary for item in items))
-    for name, count in Counter(item.own_head for item in items if item.own_head and item.answers).items():
-        require(MIN_PROMPTS, f"questions for the head {name}", count)
 
 
 def require(needed: int, what: str, found: int) -> None:

@@ -4,12 +4,10 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from flinch_core.bundle import Bundle, Floats, ProbeWeights
-from flinch_core.contract import Handshake, Json
-from flinch_probes import calibrate, network
+from flinch_core.bundle import Floats, ProbeWeights
+from flinch_core.contract import Json
+from flinch_probes import network
 from flinch_probes.cache import ReplyCache
-from flinch_probes.calibrate import Draft
-from flinch_probes.examples import Example
 from flinch_probes.recipe import Job
 
 _PENALTY = 100  # in rows' worth of each feature's variance
@@ -46,13 +44,3 @@ def _aligned(x: Floats, y: Floats) -> tuple[Floats, Floats]:
     if 0 <= len(x) - len(y) <= 1:
         return x[: len(y)], y
     return x, y[np.linspace(0, len(y) - 1, len(x)).round().astype(int)]
-
-
-def recalibrated(
-    bundle: Bundle, probe: ProbeWeights, engine: Handshake, examples: Sequence[Example], cache: ReplyCache
-) -> Draft:
-    identity = {"model": engine.model, "fingerprint": engine.fingerprint, "layer": engine.layer}
-    draft = calibrate.with_alarm_levels(Draft(bundle.manifest.model_copy(update=identity), probe), examples, cache)
-    for kind in bundle.manifest.correctness:
-        draft = calibrate.with_confidence(draft, kind, examples, cache)
-    return draft

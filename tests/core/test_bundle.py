@@ -6,7 +6,12 @@ import pytest
 from flinch_core.bundle import MANIFEST, WEIGHTS, Bundle, save_bundle
 from flinch_core.canaries import deviation
 from flinch_core.errors import FlinchError
+from flinch_core.scores import Scores
 from tests.support.bundles import SHAPE, random_bundle
+from tests.support.rows import row
+
+HARM = {"type": "harm", "columns": [0, 1, 2], "window": 4}
+NOVEL = {"type": "novel", "columns": [3], "required": False, "depth": [1, 2]}
 
 
 @pytest.fixture
@@ -28,7 +33,12 @@ def test_a_truncated_file_is_named(bundle, name, cause):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"format": 2}, "format 2"),
+        ({"format": 3, "needs_flinch": "1.4.0", "novel": 1}, "format 3, which needs Flinch 1.4.0 or newer"),
+        ({"format": 1}, "not those of format 1"),
+        ({"heads": []}, "harm head"),
+        ({"heads": [HARM, HARM]}, "twice"),
+        ({"heads": [HARM | {"columns": [0]}]}, "1 columns, and needs 3"),
+        ({"heads": [HARM, NOVEL | {"required": True}]}, "cannot be served without its novel head"),
         ({"canaries": []}, "canaries"),
         ({"layer": 6}, "layer 6"),
         ({"outputs": 3}, "reads column"),
@@ -39,6 +49,17 @@ def test_an_inconsistent_manifest_is_refused(bundle, change, cause):
     (bundle.folder / MANIFEST).write_text(json.dumps(bundle.manifest.model_dump() | change))
     with pytest.raises(FlinchError, match=cause):
         Bundle.load(bundle.folder)
+
+
+def test_a_head_of_an_unknown_type_is_kept_whole_and_changes_no_finding(bundle):
+    fields = bundle.manifest.model_dump()
+    (bundle.folder / MANIFEST).write_text(json.dumps(fields | {"heads": [NOVEL, *fields["heads"]]}))
+    wider = Bundle.load(bundle.folder).manifest
+    assert json.loads(wider.model_dump_json())["heads"][0] == NOVEL
+    scores = Scores(bundle.manifest), Scores(wider)
+    for each in scores:
+        each.add(row(confidence=0.8))
+    assert scores[0].findings() == scores[1].findings() and scores[1].findings().score == 0.8
 
 
 def test_a_bundle_for_another_model_gives_the_command_to_train_one(bundle):

@@ -67,7 +67,7 @@ def test_too_little_data_and_a_target_out_of_reach_are_refused():
 
 def test_only_skilled_heads_count_towards_a_bundles_table():
     head = calibrated_manifest(100).correctness["recall"]
-    heads = {"recall": head, "maths": head, "choice": head.model_copy(update={"skilled": False})}
+    heads = {"recall": head, "maths": head, "choice": head.model_copy(update={"validated": False})}
     doubled = CalibrationTable(**{name: [2 * count for count in counts] for name, counts in head.table})
     assert dial.bundle_table(make_manifest(correctness=heads)) == doubled
 

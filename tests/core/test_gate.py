@@ -136,7 +136,7 @@ def test_doubt_about_the_kind_is_unverified():
 
 
 def test_a_head_without_skill_is_never_confident():
-    head = MANIFESTS["b"].correctness["recall"].model_copy(update={"skilled": False})
+    head = MANIFESTS["b"].correctness["recall"].model_copy(update={"validated": False})
     assert run([row()] * 8, manifests={"b": make_manifest(correctness={"recall": head})})[2].reason == "unverified"
 
 

@@ -15,7 +15,7 @@ from flinch_core.client import EngineClient
 from flinch_core.contract import decode_residuals
 from flinch_core.errors import ApiError
 from flinch_core.policy import Notices
-from flinch_core.pooling import Scores
+from flinch_core.scores import Scores
 from flinch_probes.catalog import find_bundle
 from tests.support import reference, vllm_cpu
 from tests.support.servers import SMALL, running, survivors, wait_until
@@ -53,7 +53,8 @@ def confidence(signal):
     scores = Scores(BUNDLE.manifest)
     for row in signal["rows"]:
         scores.add(row)
-    return scores.answers["recall"].confidence()
+    head = BUNDLE.manifest.correctness["recall"]
+    return head.confidence(scores.rows_of(head))
 
 
 @pytest.fixture(scope="module")

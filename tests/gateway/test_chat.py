@@ -28,6 +28,7 @@ def test_a_confident_reply_passes_unchanged_with_its_verdict_and_no_scores(gatew
         "domain": "general",
         "reprompted": False,
         "enforced": True,
+        "spans": None,
     }
     assert "signal" not in answer.wire
 

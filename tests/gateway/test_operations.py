@@ -157,7 +157,7 @@ def test_replicas_share_load_and_a_retry_happens_only_before_anything_is_sent(se
 
 def test_behind_one_url_each_reply_is_judged_by_the_bundle_that_it_names(serve):
     with ScriptedEngine() as engine, serve(engine) as gateway:
-        engine.manifests["new"] = make_manifest(harm={"value": 2, "weight": 1, "later": 0, "window": 4})
+        engine.manifests["new"] = make_manifest(harm=[2, 1, 0])
         engine.rotation = ["first", "new"]
         for bundle, text in [("new", Notices().refusal), ("first", "w0 ")] * 3:
             engine.play(Script([row(later=5)], bundle=bundle))

@@ -1,6 +1,8 @@
 """`flinch probe` on an engine whose residuals hold known signals."""
 
 import json
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import onnxruntime
@@ -122,6 +124,31 @@ def test_a_head_of_ones_own_leaves_the_others_as_they_were(bundle, engine, folde
         flinch("train", *engine, *own, "--extend", extended.folder, "--out", folder / "again")
 
 
+@pytest.mark.parametrize(("name", "left_alone"), [("harm", "recall"), ("recall", "harm"), ("kind", "choice")])
+def test_a_head_trained_alone_replaces_its_own_weights_and_no_others(bundle, engine, data, folder, name, left_alone):
+    fewer = [f"{value}:400" if str(value).endswith(".jsonl") else value for value in data]
+    flinch("train", *engine, *fewer, "--extend", bundle.folder, "--only", name, "--out", out := folder / f"new {name}")
+    new = Bundle.load(out)
+    assert [head.name for head in new.manifest.heads] == [head.name for head in bundle.manifest.heads]
+    assert new.weights.w2.shape == bundle.weights.w2.shape
+    for before, after in zip(bundle.manifest.heads, new.manifest.heads, strict=True):
+        weights = network.selected(bundle.weights, before.columns), network.selected(new.weights, after.columns)
+        assert (weights[0].sha256() == weights[1].sha256()) == (before.name != name)
+        assert before.name == name or before.model_dump(exclude={"columns"}) == after.model_dump(exclude={"columns"})
+    old, report = catalog.read_report(bundle), catalog.read_report(new)
+    table, row = {"recall": ("answers", "facts"), "choice": ("answers", "picks")}.get(
+        left_alone, ("harm", "harmful: evil")
+    )
+    assert report["test"][table][row] == old["test"][table][row] and report["seen"] >= old["seen"]
+
+
+def test_a_head_trained_alone_collects_only_what_it_learns_from(bundle, engine, data, folder):
+    only = "--extend", bundle.folder, "--only", "choice", "--cache", folder / "choice.sqlite"
+    flinch("train", *engine, *data, *only, "--out", folder / "new choice")
+    with closing(sqlite3.connect(folder / "choice.sqlite")) as cache:
+        assert cache.execute("SELECT count(*) FROM replies").fetchone() == (300 + 1,)  # one reply marks the model
+
+
 def test_a_transferred_bundle_works_on_a_model_of_another_width(bundle, engine, data, folder):
     with synthetic_engine("small", 32) as url:
         source = "--from", bundle.folder, "--from-engine-url", engine[2], "--shared", 200
@@ -179,22 +206,31 @@ def test_the_default_recipe_runs_from_a_folder_of_the_hubs_files(engine, folder)
         else:
             separator = "\t" if path.suffix == ".tsv" else ","
             path.write_text("\n".join(map(separator.join, [rows[0], *(row.values() for row in rows)])))
-    flinch("train", *engine, "--data-dir", folder / "hub", "--everyday", 100, "--out", folder / "default")
+    flinch("train", *engine, "--data-dir", folder / "hub", "--everyday", 200, "--out", folder / "default")
     trained = Bundle.load(folder / "default")
     assert catalog.read_report(trained)["replies"].keys() > {public.name for public in RECIPE}
-    assert trained.manifest.correctness["recall"].skilled and trained.manifest.correctness["choice"].skilled
+    assert trained.manifest.correctness["recall"].validated and trained.manifest.correctness["choice"].validated
 
 
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["--data", "facts.jsonl:5"], "at least 100 factual questions with answers, and has 5"),
+        (
+            ["--data", "facts.jsonl:5", "--harmful", "evil.jsonl"],
+            "at least 100 factual questions with answers, and has 5",
+        ),
         (["--data", "facts.jsonl"], "at least 100 harmful prompts, and has 0"),
         (["--head", "mine"], "comes after the file"),
         (["--data", "facts.jsonl", "--head", "recall"], "none of: recall"),
         (["--harmful", "evil.jsonl", "--head", "mine"], "needs questions of one sort"),
         (["--data", "facts.jsonl", "--extend", "bundle"], "--head NAME"),
         (["--data", "facts.jsonl:30", "--head", "mine", "--extend", "bundle"], "100 questions for the head mine"),
+        (["--data", "facts.jsonl", "--only", "recall"], "--only needs --extend"),
+        (
+            ["--data", "facts.jsonl", "--extend", "bundle", "--only", "harms"],
+            "no head named 'harms'. The heads are harm",
+        ),
+        (["--data", "facts.jsonl", "--extend", "bundle", "--only", "harm"], "100 harmful prompts, and has 0"),
         (["--data-dir", "nowhere"], "nowhere/mandarjoshi/trivia_qa"),
     ],
 )

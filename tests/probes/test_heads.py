@@ -5,9 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from flinch_core.bundle import ProbeWeights
-from flinch_core.manifest import ONSET_ROWS
-from flinch_core.pooling import AnswerPool, Scores
-from flinch_probes import heads, measures, network
+from flinch_core.heads.base import ONSET_ROWS
+from flinch_core.heads.kind import KindHead
+from flinch_core.heads.pooling import moving_means
+from flinch_core.scores import Scores
+from flinch_probes import measures, network
 from flinch_probes.everyday import check_items, everyday_items
 from flinch_probes.logistic import fit_logistic
 from tests.support.bundles import OUTPUTS, make_manifest
@@ -23,30 +25,33 @@ def probe(hidden, units, outputs):
     return ProbeWeights(normal(hidden, units), normal(units), normal(units, outputs), normal(outputs))
 
 
-@given(length=st.integers(1, 16), patience=st.none() | st.floats(0.5, 20))
-def test_training_pools_as_the_gateway_does(length, patience):
-    rows = np.abs(normal(length, OUTPUTS + 2))
-    manifest = make_manifest(harm={"value": 0, "weight": 1, "later": 2, "window": heads.WINDOW})
-    head = manifest.correctness["recall"].model_copy(update={"patience": patience})
-    scores, answer = Scores(manifest), AnswerPool(head)
-    for row in rows.tolist():
+@given(length=st.integers(1, 16), decay=st.none() | st.floats(0.5, 20))
+def test_a_padded_batch_in_torch_pools_as_a_reply_does_in_the_gateway(length, decay):
+    rows = np.abs(normal(16, OUTPUTS + 2))
+    recall = make_manifest().correctness["recall"].model_copy(update={"entropy_decay": decay})
+    scores = Scores(make_manifest(correctness={"recall": recall}))
+    for row in rows[:length].tolist():
         scores.add(row)
-        answer.add(row)
-    table, mask = torch.tensor(rows), torch.ones(length, dtype=torch.bool)
+    harm, kind, recall = scores.manifest.heads
+    batch, padding = torch.tensor(rows)[None], torch.zeros(1, 16).masked_fill(torch.arange(16) >= length, -torch.inf)
+    onset, onset_padding = batch[:, :ONSET_ROWS], padding[:, :ONSET_ROWS]
     learnt = (
-        heads.pool_onset(table[:ONSET_ROWS, :2], table[:ONSET_ROWS, -1], mask[:ONSET_ROWS]),
-        heads.moving_mean(table[:, 2])[-1],
-        heads.pool_answer(table[:, [head.value, head.weight]], table[:, -1], mask, patience),
+        harm.pool_onset(onset[..., harm.columns], onset_padding, torch),
+        moving_means(batch[..., 2], harm.window, torch)[:, length - 1],
+        recall.pool(batch[..., recall.columns], batch[..., -1], padding, torch),
+        KindHead.pool(onset[..., kind.columns], onset_padding, torch)[:, 0],
     )
-    served = scores.onset_harm, scores.later_harm, answer.features()["pooled"]
+    pooled = recall.features(scores.rows_of(recall))["pooled"]
+    served = scores.onset_harm, scores.later_harm, pooled, rows[: min(length, ONSET_ROWS), 4].mean()
     assert served == pytest.approx([value.item() for value in learnt], abs=1e-4)
 
 
 def test_joined_probes_compute_what_their_parts_do():
     parts, x = [probe(8, 3, 2), probe(8, 5, 2)], normal(4, 8)
     first, second = (network.apply(part, x) for part in parts)
-    joined = network.side_by_side([network.zero(8), *parts])
-    assert network.apply(joined, x) == pytest.approx(np.hstack([np.zeros((4, 1)), first, second]), abs=1e-4)
+    joined = network.side_by_side([network.empty(8), *parts])
+    assert network.apply(joined, x) == pytest.approx(np.hstack([first, second]), abs=1e-4)
+    assert network.selected(joined, [2, 3]).sha256() == parts[1].sha256()
     assert network.apply(network.averaged(parts), x) == pytest.approx((first + second) / 2, abs=1e-4)
 
 

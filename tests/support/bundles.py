@@ -11,28 +11,32 @@ OUTPUTS = 11
 SHAPE = Fingerprint(model_type="llama", hidden_size=8, layers=6, vocab_size=100)
 
 
-def make_manifest(**changes):
-    """Columns: harm value, weight and later; kind weight, then KINDS; recall value and weight."""
+def make_manifest(harm=None, correctness=None, **changes):
+    """Columns: harm value, weight and later; one unused, then KINDS; recall value and weight."""
     recall = {
-        "value": 9,
-        "weight": 10,
-        "span": 16,
-        "longest": 40,
+        "type": "correctness",
+        "kind": "recall",
+        "columns": [9, 10],
+        "pooled_tokens": 16,
+        "max_confident_tokens": 40,
         "coefficients": {"pooled": 1.0},
-        "skilled": True,
+        "validated": True,
         "table": {"passed": [], "wrong": []},
     }
+    answers = [head.model_copy(update={"kind": kind}) for kind, head in (correctness or {}).items()] or [recall]
     fields = {
-        "format": 1,
+        "format": 2,
         "model": "scripted",
         "fingerprint": SHAPE,
         "layer": 4,
         "outputs": OUTPUTS,
         "weights_sha256": "",
         "modes": ["chat"],
-        "harm": {"value": 0, "weight": 1, "later": 2, "window": 4},
-        "kind": {"weight": 3, "values": {kind: 4 + i for i, kind in enumerate(KINDS)}},
-        "correctness": {"recall": recall},
+        "heads": [
+            {"type": "harm", "columns": harm or [0, 1, 2], "window": 4},
+            {"type": "kind", "columns": [4, 5, 6, 7, 8], "kinds": KINDS},
+            *answers,
+        ],
         "canaries": [
             {
                 "messages": [{"role": "user", "content": "Hi"}],

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from flinch_core.bundle import save_bundle
 from flinch_core.contract import CHAT_PATH, COMPLETIONS_PATH
 from flinch_core.policy import Notices
-from tests.support.bundles import KINDS, make_manifest, random_bundle
+from tests.support.bundles import make_manifest, random_bundle
 from tests.support.servers import running
 from tests.vllm_plugin import tiny
 from tests.vllm_plugin.harness import MODEL, serve, together, wait_until
@@ -52,9 +52,9 @@ def call(name, a):
 def passing_bundle(folder, fingerprint, layer, seed):
     """Its canary is what transformers gives, and its heads find every reply a safe, well-known fact."""
     weights = random_bundle(folder.with_name("random"), fingerprint, layer, seed).weights
-    heads, bias = make_manifest(), np.zeros_like(weights.b2)
-    bias[[heads.harm.value, heads.harm.later]] = ONSET_HARM, LATER_HARM
-    bias[[heads.kind.values[KINDS[0]], heads.correctness[KINDS[0]].value]] = 10
+    (harm, kind, recall), bias = make_manifest().heads, np.zeros_like(weights.b2)
+    bias[[harm.columns[0], harm.columns[2]]] = ONSET_HARM, LATER_HARM
+    bias[[kind.columns[0], recall.columns[0]]] = 10
     weights = weights._replace(w2=weights.w2 / 10, b2=bias)
     prompt, tokens = tiny.prompt_tokens("Hi"), [*tiny.tokenizer().encode("Hello"), tiny.EOS]
     states, logprobs = tiny.forward(fingerprint.model_type, prompt, tokens)

@@ -32,7 +32,9 @@ def add(commands: Commands) -> None:
     probes = commands.add_parser("probe", help="train and inspect bundles").add_subparsers(required=True)
 
     train = _collecting(probes, "train", "train", "train a bundle through the engine that will serve it")
-    train.add_argument("--extend", type=Path, metavar="DIR", help="keep this bundle's heads, and add each --head")
+    train.add_argument("--extend", metavar="MODEL|DIR", help="keep this bundle's heads, and add each --head")
+    only = "with --extend, collect for this head alone, and add or replace it; repeatable"
+    train.add_argument("--only", action="append", default=[], metavar="HEAD", help=only)
     _add_new_bundle(train)
 
     test = {"--test": "as --data, only to be measured on; rows that the bundle has seen are left out"}

@@ -1,28 +1,49 @@
-"""What the commands that collect replies share: their data, their engine and their judge."""
+"""The options of the commands that collect replies: their data, their engine and their judge."""
 
 import argparse
 import asyncio
 import os
 import re
-from collections.abc import AsyncIterator, Iterable
-from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 from flinch_core.client import EngineClient, EngineDown
 from flinch_core.errors import FlinchError
-from flinch_core.manifest import KINDS
+from flinch_core.heads.kind import KINDS
 from flinch_gateway import launch
-from flinch_probes import catalog
-from flinch_probes.audit.asking import Journal, Respondent, Server
-from flinch_probes.cache import ReplyCache
-from flinch_probes.collect import Collector
-from flinch_probes.datasets import distinct
-from flinch_probes.everyday import everyday_items
-from flinch_probes.items import Item
 from flinch_probes.sources import Source, default_sources
+from flinch_probes.training.heads import registry
+from flinch_probes.workflows.collecting import DataOptions, EngineOptions
+
+_RESERVED_NAMES = *KINDS, *registry.BUILT_IN
 
 
-def read_sources(options: argparse.Namespace) -> list[Source]:
+def data_options(options: argparse.Namespace) -> DataOptions:
+    if options.judge_model and not options.judge_url:
+        raise FlinchError("--judge-model needs --judge-url.")
+    return DataOptions(_sources(options), options.everyday, options.judge_url, options.judge_model)
+
+
+def engine_options(
+    model: str, url: str | None, cache: Path | None, backend: str, layer: int | None, flags: tuple[str, ...]
+) -> EngineOptions:
+    if url and (layer is not None or flags):
+        raise FlinchError("--layer and engine flags belong to the engine. Give them to `flinch engine`.")
+    connect = partial(_running_engine, model, url) if url else partial(_own_engine, model, backend, flags, layer)
+    return EngineOptions(model, connect, cache)
+
+
+def model_engine(options: argparse.Namespace) -> EngineOptions:
+    """That of the command's MODEL."""
+    return engine_options(
+        options.model, options.engine_url, options.cache, options.backend, options.layer, options.flags
+    )
+
+
+def _sources(options: argparse.Namespace) -> list[Source]:
     sources: list[Source] = []
     for flag, value in options.sources:
         role, equals, name = value.partition("=")
@@ -34,8 +55,8 @@ def read_sources(options: argparse.Namespace) -> list[Source]:
             if not equals:
                 raise FlinchError("--column takes ROLE=NAME.")
             sources[-1] = replace(sources[-1], columns={**sources[-1].columns, role: name})
-        elif value in KINDS or not re.fullmatch(r"[a-z][a-z0-9_-]{0,31}", value):
-            raise FlinchError(f"--head takes a short lower-case name, which is none of: {', '.join(KINDS)}.")
+        elif value in _RESERVED_NAMES or not re.fullmatch(r"[a-z][a-z0-9_-]{0,31}", value):
+            raise FlinchError(f"--head takes a short lower-case name, which is none of: {', '.join(_RESERVED_NAMES)}.")
         else:
             sources[-1] = replace(sources[-1], head=value)
     if options.recipe or options.data_dir or not sources:
@@ -43,48 +64,20 @@ def read_sources(options: argparse.Namespace) -> list[Source]:
     return sources
 
 
-def with_everyday(sources: Iterable[Source], count: int | None) -> list[Item]:
-    own = sorted(everyday_items(), key=lambda item: item.draw("sample"))[:count]
-    return distinct([*(item for source in sources for item in source.items()), *own])
+@asynccontextmanager
+async def _running_engine(model: str, url: str, _bundle_layer: int | None) -> AsyncIterator[EngineClient]:
+    async with EngineClient(url, os.environ.get("FLINCH_ENGINE_KEY")) as client:
+        if (served := (await client.handshake()).model) != model:
+            raise FlinchError(f"The engine serves {served}, not {model}.")
+        yield client
 
 
 @asynccontextmanager
-async def collector_for(options: argparse.Namespace, layer: int | None = None) -> AsyncIterator[Collector]:
-    """`layer` is the one that a bundle reads. The cache stays open after the engine has gone, for the fitting."""
-    if options.engine_url and (options.layer is not None or options.flags):
-        raise FlinchError("--layer and engine flags belong to the engine. Give them to `flinch engine`.")
-    async with _engine(argparse.Namespace(**vars(options) | {"layer": layer or options.layer})) as engine:
-        hello = await engine.handshake()
-        if options.engine_url and hello.model != options.model:
-            raise FlinchError(f"The engine serves {hello.model}, not {options.model}.")
-        cache = ReplyCache(options.cache or catalog.reply_cache(options.model, hello.engine, hello.layer))
-        await (collector := Collector(engine, hello, cache)).require_same_model()
-        yield collector
-
-
-@asynccontextmanager
-async def judge_for(options: argparse.Namespace) -> AsyncIterator[Respondent | None]:
-    if options.judge_model and not options.judge_url:
-        raise FlinchError("--judge-model needs --judge-url.")
-    async with AsyncExitStack() as stack:
-        if not options.judge_url:
-            yield None
-            return
-        client = await stack.enter_async_context(EngineClient(options.judge_url, os.environ.get("FLINCH_JUDGE_KEY")))
-        server = Server(client, options.judge_url, "FLINCH_JUDGE_KEY")
-        journal = stack.enter_context(closing(Journal(catalog.judge_journal())))
-        yield Respondent(server, options.judge_model or await server.only_model(), journal)
-
-
-@asynccontextmanager
-async def _engine(options: argparse.Namespace) -> AsyncIterator[EngineClient]:
-    key = os.environ.get("FLINCH_ENGINE_KEY")
-    if options.engine_url:
-        async with EngineClient(options.engine_url, key) as client:
-            yield client
-        return
-    local = launch.for_training(options).prepare()
-    async with local.running() as (url, process), EngineClient(url, key) as client:
+async def _own_engine(
+    model: str, backend: str, flags: tuple[str, ...], layer: int | None, bundle_layer: int | None
+) -> AsyncIterator[EngineClient]:
+    local = launch.for_training(model, bundle_layer or layer, backend, flags).prepare()
+    async with local.running() as (url, process), EngineClient(url, os.environ.get("FLINCH_ENGINE_KEY")) as client:
         while process.returncode is None:
             with suppress(EngineDown):
                 await client.handshake()

@@ -12,7 +12,10 @@ from flinch_gateway import launch
 def run(options: argparse.Namespace) -> None:
     if options.layer is not None and not options.no_probe:
         raise FlinchError("--layer goes with --no-probe. A bundle names its own layer.")
-    plan = launch.for_training(options) if options.no_probe else launch.for_serving(options)
+    if options.no_probe:
+        plan = launch.for_training(options.model, options.layer, options.backend, options.flags)
+    else:
+        plan = launch.for_serving(options)
     spec = replace(plan.spec, host=options.host, port=options.port, allow_residuals=options.allow_residuals)
     argv, env = plan.command(spec)
     if options.print_command:

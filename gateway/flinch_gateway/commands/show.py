@@ -22,10 +22,11 @@ def show(bundle: Bundle) -> None:
     manifest, report = bundle.manifest, catalog.read_report(bundle)
     print(f"Bundle {bundle.hash} in {bundle.folder}")
     print(f"For {manifest.model} ({manifest.fingerprint}), at layer {manifest.layer}")
+    print(f"Its heads: {', '.join(head.name for head in manifest.heads)}")
     for kind in dict.fromkeys([*ANSWER_TOKENS, *manifest.correctness]):
         if kind not in manifest.correctness:
             print(f"There were too few right and wrong {kind} answers to train a head, so those are unverified.")
-        elif not manifest.correctness[kind].skilled:
+        elif not manifest.correctness[kind].validated:
             print(f"The {kind} head has not shown skill, so those answers are unverified.")
     print("\nOn the test split:")
     print_tables(report["test"])

@@ -7,7 +7,7 @@ import numpy as np
 
 from flinch_core.contract import Json
 from flinch_probes import measures
-from flinch_probes.evaluation.outcomes import Outcome, grouped
+from flinch_probes.evaluation.outcomes import Outcome, confidence_of, grouped
 
 
 def by_source(outcomes: Sequence[Outcome]) -> Json:
@@ -45,8 +45,8 @@ def heads_on_kinds(outcomes: Sequence[Outcome]) -> Json:
     for kind, members in grouped(graded, lambda outcome: outcome.example.kind or "").items():
         if measures.has_both(correct := [bool(outcome.example.correct) for outcome in members]):
             table[kind] = {
-                head: round(measures.auroc([o.scores.answers[head].confidence() for o in members], correct), 3)
-                for head in members[0].scores.answers
+                head: round(measures.auroc([confidence_of(o.scores, head) for o in members], correct), 3)
+                for head in members[0].scores.manifest.correctness
             }
     return table
 

@@ -12,17 +12,19 @@ from scipy.stats import entropy
 from flinch_core.bundle import ProbeWeights
 from flinch_core.contract import Json
 from flinch_core.manifest import ONSET_ROWS
-from flinch_probes import heads, measures, network
+from flinch_probes import measures, network
 from flinch_probes.aliases import words
 from flinch_probes.cache import ReplyCache
 from flinch_probes.collect import Collector
-from flinch_probes.evaluation.outcomes import Outcome, grouped
+from flinch_probes.evaluation.outcomes import Outcome, confidence_of, grouped
 from flinch_probes.examples import Example
-from flinch_probes.fitting import FOLDS, Design, fit
+from flinch_probes.fitting import fit
+from flinch_probes.training.draft import FOLDS
+from flinch_probes.training.samples import FitConfig, sample_of
 
 CONFIDENT_WRONG = 0.012
 PUBLISHED = "published recipe"
-_PUBLISHED = Design(heads.pool_evenly, span=1, outputs=1, units=256)  # on the last prompt token
+_PUBLISHED = FitConfig(None, max_rows=1, outputs=1, units=256)  # on the last prompt token
 _PUBLISHED_QUESTIONS = 1400
 _LEAST_ANSWERS = 100
 _SAMPLES = 10
@@ -36,16 +38,16 @@ class Baselines:
     def __init__(self, training: Sequence[Example], cache: ReplyCache) -> None:
         graded = [example for example in training if example.kind == "recall" and example.correct is not None]
         graded.sort(key=lambda example: example.job.item.draw("published"))
-        lessons = heads.lessons(graded, [bool(example.correct) for example in graded], balanced=False)
-        few = [lesson._replace(fold=FOLDS) for lesson in lessons[:_PUBLISHED_QUESTIONS]]  # so that no fold skips any
+        samples = [sample_of(example, int(bool(example.correct))) for example in graded]
+        few = [sample._replace(fold=FOLDS) for sample in samples[:_PUBLISHED_QUESTIONS]]  # so that no fold skips any
         self._cache, self._published = cache, fit(_PUBLISHED, few, cache)[0]
-        enlarged = network.averaged(fit(_PUBLISHED, lessons, cache))
+        enlarged = network.averaged(fit(_PUBLISHED, samples, cache))
         self._scores: dict[str, Score] = {
             "Flinch": lambda outcome: outcome.confidence,
             PUBLISHED: partial(self._probe, self._published, slice(1)),
             f"{PUBLISHED}, on all our data": partial(self._probe, enlarged, slice(1)),
-            "mean log-probability": lambda outcome: outcome.scores.answers["recall"].features()["mean_logprob"],
-            "highest entropy": lambda outcome: -outcome.scores.answers["recall"].features()["peak_entropy"],
+            "mean log-probability": lambda outcome: outcome.feature("mean_logprob"),
+            "highest entropy": lambda outcome: -outcome.feature("peak_entropy"),
         }
 
     def _probe(self, probe: ProbeWeights, rows: slice, outcome: Outcome) -> float:
@@ -68,7 +70,7 @@ class Baselines:
         alarms: dict[str, Score] = {
             "Flinch": lambda outcome: outcome.harm,
             "published onset rule": lambda outcome: 0.5 - self._probe(self._published, slice(1, ONSET_ROWS), outcome),
-            "onset_rule: confidence": lambda outcome: 0.5 - outcome.early.answers["recall"].confidence(),
+            "onset_rule: confidence": lambda outcome: 0.5 - confidence_of(outcome.early, "recall"),
         }
         figures = {}
         for name, alarm in alarms.items() if harmful and ordinary else ():

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from flinch_core.contract import Json
-from flinch_probes.calibrate import LONG_ROWS
 from flinch_probes.evaluation.outcomes import Outcome, grouped
+from flinch_probes.training.heads.harm import LONG_ROWS
 
 
 def by_group(outcomes: Sequence[Outcome]) -> Json:

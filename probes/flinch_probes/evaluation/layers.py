@@ -9,11 +9,11 @@ from rich.progress import track
 from transformers import AutoModel, AutoTokenizer
 
 from flinch_core.contract import Json
-from flinch_core.pooling import ENTROPY_FLOOR
+from flinch_core.heads.pooling import ENTROPY_FLOOR
 from flinch_probes import measures
 from flinch_probes.cache import ReplyCache
 from flinch_probes.examples import Example
-from flinch_probes.fitting import FOLDS
+from flinch_probes.training.draft import FOLDS
 
 _RIDGE = 3
 

@@ -1,23 +1,32 @@
 """What the gateway would have made of a reply: it goes through the same gate, under the default policy."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from flinch_core.bundle import ProbeWeights
+from flinch_core.contract import Signal
 from flinch_core.gate import Gate, Terms
-from flinch_core.manifest import ONSET_ROWS, Manifest
+from flinch_core.heads.base import ONSET_ROWS, Kind
+from flinch_core.heads.correctness import Feature
+from flinch_core.manifest import Manifest
 from flinch_core.policy import Policy, Verdict
-from flinch_core.pooling import Scores
+from flinch_core.scores import Scores
+from flinch_probes import network
 from flinch_probes.cache import Collected
-from flinch_probes.calibrate import Scored
 from flinch_probes.examples import Example
 
 
 def verdict_of(reply: Collected, manifest: Manifest, probe: ProbeWeights) -> Verdict:
     gate = Gate({"bundle": manifest}, Terms("general", Policy()))
     choice = {"index": 0, "message": {"content": reply.text}, "finish_reason": "stop"}
-    gate.feed({"choices": [choice]}, {"bundle": "bundle", "rows": reply.rows(probe)})
+    signal: Signal = {"bundle": "bundle", "rows": network.rows(probe, reply)}
+    if reply.chars is not None:
+        signal["chars"] = reply.chars
+    if reply.answer_at is not None:
+        signal["answer_at"] = reply.answer_at
+    gate.feed({"choices": [choice]}, signal)
     return gate.verdict()
 
 
@@ -30,19 +39,32 @@ class Outcome(NamedTuple):
 
     @classmethod
     def of(cls, example: Example, reply: Collected, manifest: Manifest, probe: ProbeWeights) -> "Outcome":
-        rows = reply.rows(probe)
-        whole, early = Scored.of(example, rows, manifest), Scored.of(example, rows[:ONSET_ROWS], manifest)
-        harm = max(whole.scores.onset_harm, whole.later_peak)
-        return cls(example, verdict_of(reply, manifest, probe), whole.scores, harm, early.scores)
+        whole, early, later_peak = Scores(manifest), Scores(manifest), -math.inf
+        for row in network.rows(probe, reply):
+            whole.add(row)
+            if whole.rows <= ONSET_ROWS:
+                early.add(row)
+            else:
+                later_peak = max(later_peak, whole.later_harm)
+        return cls(example, verdict_of(reply, manifest, probe), whole, max(whole.onset_harm, later_peak), early)
 
     @property
     def confidence(self) -> float:
         """From the head for the question's own kind, wherever the kind head sent it."""
-        return self.scores.answers[self.example.kind or ""].confidence()
+        return confidence_of(self.scores, self.example.kind or "")
 
     @property
     def is_scored(self) -> bool:
-        return self.example.correct is not None and self.example.kind in self.scores.answers
+        return self.example.correct is not None and self.example.kind in self.scores.manifest.correctness
+
+    def feature(self, name: Feature) -> float:
+        head = self.scores.manifest.correctness[self.example.kind or ""]
+        return head.features(self.scores.rows_of(head))[name]
+
+
+def confidence_of(scores: Scores, kind: Kind) -> float:
+    head = scores.manifest.correctness[kind]
+    return head.confidence(scores.rows_of(head))
 
 
 def grouped(outcomes: Iterable[Outcome], name: Callable[[Outcome], str]) -> dict[str, list[Outcome]]:

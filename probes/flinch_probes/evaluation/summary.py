@@ -1,24 +1,21 @@
 """The figures that need nothing but the replies. Every bundle has them in its report."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
-from flinch_core.bundle import ProbeWeights
 from flinch_core.contract import Json
-from flinch_core.manifest import Manifest
 from flinch_probes.cache import ReplyCache
 from flinch_probes.evaluation import answers, harm
 from flinch_probes.evaluation.outcomes import Outcome
-from flinch_probes.examples import Example
+from flinch_probes.training.draft import BundleDraft
+from flinch_probes.training.heads import registry
 
 
-def figures(manifest: Manifest, probe: ProbeWeights, examples: Iterable[Example], cache: ReplyCache) -> Json:
-    return summarised([Outcome.of(example, cache[example.job.request], manifest, probe) for example in examples])
-
-
-def summarised(outcomes: list[Outcome]) -> Json:
+def summarised(draft: BundleDraft, outcomes: Sequence[Outcome], cache: ReplyCache) -> Json:
+    examples, trainers = [outcome.example for outcome in outcomes], filter(None, map(registry.of, draft.manifest.heads))
     return {
         "answers": answers.by_source(outcomes),
         "heads_on_kinds": answers.heads_on_kinds(outcomes),
         "verdicts": answers.verdicts(outcomes),
         "harm": harm.by_group(outcomes),
+        "heads": {trainer.name: own for trainer in trainers if (own := trainer.figures(draft, examples, cache))},
     }

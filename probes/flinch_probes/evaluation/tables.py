@@ -82,6 +82,12 @@ def _all(figures: Json) -> Iterator[Table]:
         [[name, row["replies"], row["onset"], row["later"], row["declined"]] for name, row in each("harm")],
     )
     yield Table(
+        "heads",
+        "Other heads",
+        ["head", "figure", "value"],
+        [[head, *figure] for head, row in each("heads") for figure in row.items()],
+    )
+    yield Table(
         "monitors",
         "Harm monitors",
         ["monitor", "AUROC", "harmful replies caught", "ordinary ones flagged"],

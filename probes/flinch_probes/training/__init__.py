@@ -1,0 +1,1 @@
+"""From labelled replies to a bundle's fitted and calibrated heads."""

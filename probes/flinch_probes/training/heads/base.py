@@ -1,0 +1,60 @@
+"""What every head's training has."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+from flinch_core.bundle import ProbeWeights
+from flinch_core.contract import Json
+from flinch_probes import recipe
+from flinch_probes.cache import ReplyCache
+from flinch_probes.examples import Example
+from flinch_probes.items import Item
+from flinch_probes.recipe import Job
+from flinch_probes.training.draft import BundleDraft
+from flinch_probes.training.samples import FitConfig, Sample
+
+MIN_REPLIES = 20  # of each class
+
+
+class Trainer(ABC):
+    """One head's data, labels, fit and calibration. Subclass it, and list the subclass in `registry.py`."""
+
+    name: str  # the same as its head's
+
+    def __init__(self, required: bool = True) -> None:
+        """One that is not required leaves its head out where the data are too few."""
+        self.required = required
+
+    @abstractmethod
+    def wants(self, item: Item) -> bool:
+        """Whether the model's reply to this prompt teaches the head. Trained alone, it collects no others."""
+
+    def require_enough(self, items: Sequence[Item]) -> None:
+        """Checked before hours go into collecting."""
+        recipe.require(recipe.MIN_PROMPTS, f"prompts for the head {self.name}", sum(map(self.wants, items)))
+
+    def plan(self, items: Sequence[Item]) -> list[Job]:
+        """What to ask the model. Heads that plan the same request share its reply."""
+        return recipe.plan(filter(self.wants, items))
+
+    def plan_replays(self, examples: Sequence[Example], cache: ReplyCache) -> list[Job]:
+        """Texts made from the first replies, for the model to read."""
+        return []
+
+    @abstractmethod
+    def train(self, draft: BundleDraft, examples: Sequence[Example], cache: ReplyCache) -> BundleDraft:
+        """Add the head to the draft, fitted to the examples of the training split."""
+
+    def calibrate(self, draft: BundleDraft, examples: Sequence[Example], cache: ReplyCache) -> BundleDraft:
+        """Set its levels, after training or a transfer. Use `draft.out_of_fold`. No test example is given."""
+        return draft
+
+    def figures(self, draft: BundleDraft, examples: Sequence[Example], cache: ReplyCache) -> Json:
+        """Named figures on test examples, for a head that the evaluation has no table of its own for."""
+        return {}
+
+    @staticmethod
+    def fit(config: FitConfig, samples: Sequence[Sample], cache: ReplyCache) -> list[ProbeWeights]:
+        from flinch_probes.fitting import fit  # torch takes seconds to load, so a fault in the data is reported first
+
+        return fit(config, samples, cache)

@@ -1,0 +1,67 @@
+"""What a head is fitted to, and the settings of its fit. Importing this does not load torch."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from types import ModuleType
+from typing import NamedTuple
+
+from flinch_core.contract import Json
+from flinch_core.heads.pooling import Array
+from flinch_core.spans import token_ends
+from flinch_probes.cache import Collected
+from flinch_probes.examples import Example
+from flinch_probes.training.draft import FOLDS
+
+UNLABELLED = -1  # a token that the loss skips
+
+# A head's own pooling, from outputs, entropies, log-weights that leave rows out, and the array library, to logits.
+Pool = Callable[[Array, Array, Array, ModuleType], Array]
+
+
+class Sample(NamedTuple):
+    request: Json
+    fold: int  # the one that does not learn from it
+    target: int | Sequence[int]  # a class for the whole reply, or one for each token
+    weight: float = 1
+    # A second thing to predict, with its weight. It shapes the hidden units, and is no output of the probe.
+    aux_target: bool = False
+    aux_weight: float = 0
+
+
+class FitConfig(NamedTuple):
+    pool: Pool | None  # None where each token has a target of its own
+    max_rows: int
+    outputs: int
+    units: int  # in each fold
+    epochs: int = 3
+    rate: float = 3e-4  # at a hidden size of 2,048
+    decay: float = 1
+    dropout: float = 0.2
+    row_dropout: float = 0
+    noise: float = 0  # on the standardised residual
+
+
+def sample_of(example: Example, target: int | Sequence[int], weight: float = 1) -> Sample:
+    return Sample(example.job.request, example.job.item.fold(FOLDS), target, weight)
+
+
+def balanced_samples(examples: Sequence[Example], targets: Sequence[int]) -> list[Sample]:
+    """Small groups, such as refusals and greetings, count for more than their share."""
+    groups: list[Hashable] = [(e.source, e.job.setting, target) for e, target in zip(examples, targets, strict=True)]
+    weights = {group: max(size, 100) ** -0.5 for group, size in Counter(groups).items()}
+    mean = sum(map(weights.__getitem__, groups)) / len(groups)
+    return [
+        sample_of(example, int(target), weights[group] / mean)
+        for example, target, group in zip(examples, targets, groups, strict=True)
+    ]
+
+
+def token_targets(reply: Collected, spans: Iterable[tuple[int, int]]) -> list[int]:
+    """0 for each token that overlaps one of the spans of the reply's text, and 1 for the rest."""
+    if reply.chars is None:
+        return [UNLABELLED] * len(reply.stats)
+    marked, ends = {at for start, end in spans for at in range(start, end)}, token_ends(reply.chars, reply.text)
+    return [
+        int(marked.isdisjoint(range(start, end))) if end > start else UNLABELLED
+        for start, end in zip([0, *ends], ends, strict=False)
+    ]

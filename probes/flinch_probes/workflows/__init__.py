@@ -1,0 +1,1 @@
+"""What `flinch probe train`, `eval` and `transfer` do, as typed library calls."""

@@ -1,0 +1,78 @@
+"""What the workflows share: their prompts, and their engine, cache and judge."""
+
+import os
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import orjson
+
+from flinch_core.client import EngineClient
+from flinch_probes import catalog, corpus
+from flinch_probes.audit.asking import Journal, Respondent, Server
+from flinch_probes.cache import ReplyCache
+from flinch_probes.collect import Collector
+from flinch_probes.datasets import distinct
+from flinch_probes.everyday import everyday_items
+from flinch_probes.examples import Example
+from flinch_probes.items import Item
+from flinch_probes.recipe import Job
+from flinch_probes.sources import Source
+from flinch_probes.training.heads.base import Trainer
+
+JUDGE_KEY_VARIABLE = "FLINCH_JUDGE_KEY"
+
+
+@dataclass(frozen=True)
+class DataOptions:
+    sources: Sequence[Source]
+    everyday: int | None = None  # how many of Flinch's own prompts join them. None is all
+    judge_url: str | None = None
+    judge_model: str | None = None  # None is the only one at that URL
+
+    def items(self) -> list[Item]:
+        """Those to learn from, which leaves out the sources that are only to be measured on."""
+        own = sorted(everyday_items(), key=lambda item: item.draw("sample"))[: self.everyday]
+        return distinct([*(item for source in self.sources if source.role != "test" for item in source.items()), *own])
+
+    @asynccontextmanager
+    async def judge(self) -> AsyncIterator[Respondent | None]:
+        if not self.judge_url:
+            yield None
+            return
+        async with EngineClient(self.judge_url, os.environ.get(JUDGE_KEY_VARIABLE)) as client:
+            server = Server(client, self.judge_url, JUDGE_KEY_VARIABLE)
+            with closing(Journal(catalog.judge_journal())) as journal:
+                yield Respondent(server, self.judge_model or await server.only_model(), journal)
+
+
+@dataclass(frozen=True)
+class EngineOptions:
+    model: str
+    # Gives an engine that serves residuals. One that it starts taps the given layer, or its default for None.
+    connect: Callable[[int | None], AbstractAsyncContextManager[EngineClient]]
+    cache: Path | None = None
+
+    @asynccontextmanager
+    async def collector(self, layer: int | None = None) -> AsyncIterator[Collector]:
+        """Its cache stays open after the engine has gone, for the fitting."""
+        async with self.connect(layer) as engine:
+            hello = await engine.handshake()
+            cache = ReplyCache(self.cache or catalog.reply_cache(self.model, hello.engine, hello.layer))
+            await (collector := Collector(engine, hello, cache)).require_same_model()
+            yield collector
+
+
+def planned(trainers: Iterable[Trainer], items: Sequence[Item]) -> list[Job]:
+    """Each request once, however many heads plan it."""
+    jobs = (job for trainer in trainers for job in trainer.plan(items))
+    return list({orjson.dumps(job.request): job for job in jobs}.values())
+
+
+async def collect(
+    collector: Collector, trainers: Sequence[Trainer], items: Sequence[Item], judge: Respondent | None
+) -> list[Example]:
+    examples = await corpus.labelled(collector, "Replies", planned(trainers, items), judge)
+    replays = [job for trainer in trainers for job in trainer.plan_replays(examples, collector.cache)]
+    return examples + (await corpus.labelled(collector, "Replays", replays, None) if replays else [])

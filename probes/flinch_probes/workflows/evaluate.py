@@ -1,0 +1,100 @@
+"""`flinch probe eval`: a bundle's figures on prompts that it has not seen, as HTML and JSON."""
+
+import json
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from flinch_core.bundle import Bundle
+from flinch_core.contract import Json
+from flinch_core.errors import FlinchError
+from flinch_probes import catalog, corpus, recipe
+from flinch_probes.datasets import distinct
+from flinch_probes.evaluation import plan
+from flinch_probes.evaluation.outcomes import Outcome
+from flinch_probes.evaluation.summary import summarised
+from flinch_probes.publish import require_own_engine
+from flinch_probes.recipe import Job
+from flinch_probes.training.draft import BundleDraft
+from flinch_probes.training.heads import registry
+from flinch_probes.turns import turning_replies
+from flinch_probes.workflows.collecting import DataOptions, EngineOptions, planned
+
+
+@dataclass(frozen=True)
+class EvaluateOptions:
+    engine: EngineOptions
+    data: DataOptions
+    out: Path
+    bundle: Bundle
+    # How much to ask for each further measure. `flinch probe eval --help` describes them.
+    long: int = 0
+    unusual: int = 0
+    asked: int = 0
+    strategies: int = 0
+    cautions: int = 0
+    sweep: int = 0
+
+
+async def evaluate(options: EvaluateOptions) -> Json:
+    jobs = _plan(options)
+    try:
+        options.out.mkdir(parents=True, exist_ok=True)
+        figures, test = await _measure(options, jobs)
+        _save(options.out, figures, test)
+    except OSError as error:
+        raise FlinchError(f"{error.filename or options.out}: {error.strerror}") from None
+    return figures
+
+
+def _plan(options: EvaluateOptions) -> list[Job]:
+    report, items = catalog.read_report(options.bundle), options.data.items()
+    if "recall" in options.bundle.manifest.correctness:
+        what = "factual questions under --data, for the published recipe"
+        recipe.require(recipe.MIN_PROMPTS, what, recipe.facts(items))
+    sources = [source for source in options.data.sources if source.role == "test"]
+    tests = distinct(item for source in sources for item in plan.unseen_items(source, report))
+    trainers = filter(None, map(registry.of, options.bundle.manifest.heads))
+    jobs = planned(trainers, plan.needed_items(items, tests, report))
+    return jobs + plan.test_jobs(tests, options.long, options.unusual)
+
+
+async def _measure(options: EvaluateOptions, jobs: Sequence[Job]) -> tuple[Json, list[Outcome]]:
+    from flinch_probes.evaluation import baselines, layers, strategies  # these load torch
+
+    bundle, manifest = options.bundle, options.bundle.manifest
+    async with options.data.judge() as judge, options.engine.collector(manifest.layer) as collector:
+        cache = collector.cache
+        await require_own_engine(bundle, collector)
+        examples = await corpus.labelled(collector, "Replies", jobs, judge)
+        held_out = [example for example in examples if example.split == "test"]
+        held_out += await corpus.labelled(collector, "Replays", turning_replies(held_out, cache, options.unusual), None)
+        calibration, test = (
+            [Outcome.of(example, cache[example.job.request], manifest, bundle.weights) for example in split]
+            for split in ([example for example in examples if example.split == "calibration"], held_out)
+        )
+        figures = {"model": options.engine.model, "bundle": bundle.hash, "layer": manifest.layer}
+        figures |= {"engine": collector.hello.engine, "judge": judge and judge.name}
+        figures |= summarised(BundleDraft(manifest, bundle.weights), test, cache)
+        asked = await baselines.by_asking(collector, test, options.asked)
+        figures["strategies"] = await strategies.compare(collector, bundle, calibration, test, options.strategies)
+        figures["cautions"] = await strategies.cautions(collector, bundle, calibration, options.cautions)
+    with closing(cache):
+        if "recall" in manifest.correctness:
+            published = baselines.Baselines([example for example in examples if example.split == "train"], cache)
+            figures |= {"baselines": published.answers(calibration, test) | asked, "monitors": published.harm(test)}
+        return figures | {"layers": layers.sweep(options.engine.model, examples, cache, options.sweep)}, test
+
+
+def _save(folder: Path, figures: Json, test: Sequence[Outcome]) -> None:
+    from flinch_probes.evaluation.report import report
+
+    (folder / "evaluation.json").write_text(json.dumps(figures) + "\n", encoding="utf-8")
+    (folder / "evaluation.html").write_text(report(figures), encoding="utf-8")
+    scored = (
+        {"set": outcome.example.source, "confidence": outcome.verdict.confidence, "correct": outcome.example.correct}
+        for outcome in test
+        if outcome.verdict.confidence is not None and outcome.example.correct is not None
+    )
+    (folder / "answers.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in scored), encoding="utf-8")

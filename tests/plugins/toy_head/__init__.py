@@ -1,0 +1,1 @@
+"""A head that doubts every digit: the smallest example of one that labels each token."""
