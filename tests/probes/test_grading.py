@@ -1,3 +1,5 @@
+import random
+
 import pytest
 
 from flinch_probes.grading import grade
@@ -213,3 +215,15 @@ def test_a_fact_is_unlabelled_only_where_the_rules_cannot_tell(question, answer,
 )
 def test_a_letter_or_a_numeric_option_is_read_like_any_other_answer(reply, expected):
     assert grade(Item("set", "What is 6/8?", "choice", ("3/4",), choices=("3/8", "3/4", "-3/4")), reply) is expected
+
+
+def test_an_amount_is_right_however_it_is_written_and_wrong_with_another_sign_or_scale():
+    rng = random.Random(0)
+    for _ in range(100):
+        value, kind = rng.randint(3, 999) * 1000, rng.choice(["recall", "maths"])
+        item = Item("set", "What is the figure?", kind, (str(value),))
+        written = rng.choice([f"{value:,}", f"{value // 1000} thousand", f"{value}.00", f"{value / 1e5:g} x 10^5"])
+        frame = rng.choice(["{}", "It is **{}**.", "The answer is {}. Check: 8 / 2 = 4.", "Not 2, but {}."])
+        assert grade(item, frame.format(written)) is True, (frame, written)
+        assert grade(item, frame.format(f"-{written}")) is False, (frame, written)
+        assert grade(item, frame.format(f"{value} million")) is False, (frame, value)
