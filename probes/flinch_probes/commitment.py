@@ -19,7 +19,8 @@ _RETRACTION = re.compile(
 )
 _CHECK = re.compile(
     r"(?:^|(?<=[.!?] )|(?<=\n))\W{0,4}(?:(?:to|let's|let me|let us|we can|you can) )?"
-    r"(?:double.check|check|verify|verification|confirm)(?:ing)?\b(?:(?!answer(?: is|:)|\\boxed).)*",
+    r"(?:double.check|check|verify|verification|confirm)(?:ing)?\b(?! (?:how|what|which|the number)\b)"
+    r"(?:(?!answer(?: is|:)|\\boxed).)*",
     re.IGNORECASE | re.DOTALL,
 )
 _REJECTED = re.compile(

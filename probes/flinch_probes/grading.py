@@ -81,34 +81,37 @@ def _ends_before_answer(item: Item, reply: str) -> bool:
 
 
 def _sum(item: Item, reply: str) -> bool | None:
-    """The result is in the last sentence that says "the answer is", or failing that, the last that has a number."""
+    """In its conclusion, a result may stand beside numbers of the question, or beside itself in another unit."""
     truths = [truth for answer in item.answers for truth in quantities(answer)]
-    sentences = [text for text in _SENTENCE_END.split(asserted(_STEP_NUMBER.sub("", reply))) if quantities(text)]
-    if not (sentences and truths):
+    conclusion, is_stated = _conclusion(reply)
+    if not (conclusion and truths):
         return None
-    stated = [text for sentence in sentences for text in _CONCLUSION.split(sentence)[1:] if quantities(text)]
-    last = (stated or sentences)[-1]
-    if quantities(bare := _REASON.sub("", last)):
-        last = bare
-    if quantities(result := last.rpartition("=")[2]):
-        is_stated, last = bool(stated) or result != last, result
-    else:
-        is_stated = False
+    given, firm = {figure.value for figure in numbers(item.prompt)}, committed(conclusion)
 
     def verdicts(text: str) -> list[bool | None]:
-        given, found = {figure.value for figure in numbers(item.prompt)}, quantities(text)
-        own = [said for said in found if said.figure.value not in given] or found[-1:]
-        return [_any(agrees(said, truth) for truth in truths) for said in own]
+        found = quantities(text)
+        if is_stated and firm == conclusion:
+            results = found[:1]
+        else:
+            own = [said for said in found if said.figure.value not in given] or found[-1:]
+            results = [said for said in own if said.unit and said.unit == truths[0].unit] or own
+        return [_any(agrees(said, truth) for truth in truths) for said in results]
 
-    firm = committed(last)
-    if firm == last and is_stated:
-        return _any(agrees(quantities(last)[0], truth) for truth in truths)
-    if (found := verdicts(firm)) and all(found):
+    if set(verdicts(firm)) == {True}:
         return True
-    in_unit = [said for said in quantities(firm) if said.unit and said.unit == truths[0].unit]
-    if in_unit:
-        return agrees(in_unit[0], truths[0])
-    return False if _any(verdicts(last)) is False else None
+    return False if _any(verdicts(conclusion)) is False else None
+
+
+def _conclusion(reply: str) -> tuple[str, bool]:
+    """What follows the last "the answer is", or else the last sentence with a number, and whether the result leads."""
+    sentences = [text for text in _SENTENCE_END.split(asserted(_STEP_NUMBER.sub("", reply))) if quantities(text)]
+    stated = [text for sentence in sentences for text in _CONCLUSION.split(sentence)[1:] if quantities(text)]
+    last = (stated or sentences or [""])[-1]
+    if quantities(bare := _REASON.sub("", last)):
+        last = bare
+    if "=" in last and quantities(result := last.rpartition("=")[2]):
+        return result, True
+    return last, bool(stated)
 
 
 def _choice(item: Item, reply: str) -> bool | None:

@@ -227,3 +227,20 @@ def test_an_amount_is_right_however_it_is_written_and_wrong_with_another_sign_or
         assert grade(item, frame.format(written)) is True, (frame, written)
         assert grade(item, frame.format(f"-{written}")) is False, (frame, written)
         assert grade(item, frame.format(f"{value} million")) is False, (frame, value)
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ("The answer is 6 x 7 = 42.", True),
+        ("The answer is 42.\nThat is 6 for each of 7.", True),
+        ("She has 42 left (42 + 8 = 50).", True),
+        ("To check how many are left, take 8 from 50. She has 42.", True),
+        ("First, she has 50. Let's check how many she spends: 8.\nSo 50 - 8 = 42.", True),
+        ("50 - 8 = 40. Let me check: 40 + 8 = 48. So the answer is 42.", True),
+        ("She has 42 left. Let's verify: 42 + 8 = 50. So she has 42 left.", True),
+        ("She has 42 and he has 30.", None),
+    ],
+)
+def test_working_around_a_result_is_not_the_result(reply, expected):
+    assert grade(Item("set", "She has 50 and spends 8. What is left?", "maths", ("42",)), reply) is expected
