@@ -56,7 +56,7 @@ class Service:
     ) -> None:
         self._gateway, self._options, self._listener, self._engine = gateway, options, listener, engine
         self._shared, self._tracer, self._is_worker = shared, tracer, options.worker > 0
-        app: ASGIApp = Observed(Routes(gateway).app(self._lifespan), tracer)
+        app: ASGIApp = Observed(Routes(gateway).app(self._lifespan), tracer, gateway.metrics.crashed.inc)
         self._workers = Workers(options, listener.fileno(), shared.descriptor)
         app = self._under_latest_rules(app) if self._is_worker else app
         self._server = Server(app, gateway.rules.config.limits, self._workers.stop)

@@ -87,7 +87,7 @@ def test_a_file_that_was_cut_within_a_line_is_not_taken_for_an_edit(tmp_path, na
     with pytest.raises(FlinchError, match="cut short"):
         old.again()
     file.write_text(cut + "\n")
-    old.again()
+    assert "a" in old.again().rules.config.keys
 
 
 @pytest.mark.parametrize(
