@@ -18,6 +18,8 @@
 {{- $_ := set $key "file" (printf "/etc/flinch-secret/key-%s" $name) }}
 {{- end }}
 {{- end }}
+{{- /* The gateway takes a config with no settings for a file that was emptied by mistake. */}}
+{{- if not $config }}{{ $_ := set $config "domains" dict }}{{ end }}
 {{- toJson $config }}
 {{- end }}
 
