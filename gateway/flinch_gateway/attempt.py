@@ -34,6 +34,8 @@ class Attempt:
         self._unsettled: list[Gate] = []  # ended, but waiting for a second attempt or a check
         self._prompt_tokens: dict[int, int] = {}
         self._running, self._looked = order.choices, False
+        # To echo a prompt with nothing after it, vLLM samples one token, which has a row but is not in the usage.
+        self._dropped_tokens = int(order.terms.echoes and order.body.get("max_tokens") == 0)
         self._totals: Json | None = None  # a stream's usage chunk
         self._trace: Trace | None = None
         self.outcomes: list[Outcome] = []  # of the choices in the events yielded so far
@@ -118,7 +120,7 @@ class Attempt:
             if signal["bundle"] not in self._manifests and not self._looked and self._replica.ready:
                 self._looked = True
                 await self._replica.learn(signal["bundle"])
-        tokens = chunk["usage"]["completion_tokens"] if chunk.get("usage") else None
+        tokens = chunk["usage"]["completion_tokens"] + self._dropped_tokens if chunk.get("usage") else None
         released = gate.feed(chunk | {"choices": [choice]}, signal, tokens)
         if self._order.traced and signal:
             released = self._traced(choice, signal) + released
@@ -134,8 +136,9 @@ class Attempt:
         require(ChunkShape, totals)
         self._totals, gates, self._uncounted = totals, self._uncounted, []
         rows = sum(gate.tokens for gate in self._gates)
+        tokens = totals["usage"]["completion_tokens"] + self._dropped_tokens * len(self._gates)
         for gate in gates:
-            gate.check_count(rows, totals["usage"]["completion_tokens"])
+            gate.check_count(rows, tokens)
         return self._stamped([chunk for gate in gates for chunk in self._end(gate)])
 
     def _stamped(self, chunks: list[Json]) -> list[Json]:

@@ -51,7 +51,7 @@ class Tracer(Protocol):
 
 
 class Observed:
-    def __init__(self, app: ASGIApp, tracer: Tracer | None, count_bug: Callable[[], None] = lambda: None) -> None:
+    def __init__(self, app: ASGIApp, tracer: Tracer | None, count_bug: Callable[[], None]) -> None:
         self._app, self._tracer, self._count_bug = app, tracer, count_bug
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -18,6 +18,7 @@ class SignalShape(BaseModel):
     chars: list[StrictInt] = []
     prompt_tokens: StrictInt = 0
     answer_at: StrictInt = 0
+    in_reasoning: bool = False
 
 
 class _Usage(BaseModel):

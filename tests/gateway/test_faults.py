@@ -5,12 +5,13 @@ import httpx
 import openai
 import pytest
 
-from flinch_core.contract import CHAT_PATH
+from flinch_core.contract import CHAT_PATH, COMPLETIONS_PATH
 from tests.support.rows import row
 from tests.support.scripted import MODEL, Script, ScriptedEngine
 from tests.support.servers import running, wait_until
 
 REQUEST = {"model": MODEL, "messages": [{"role": "user", "content": "Hi"}]}
+RUNNING_COUNT = {"include_usage": True, "continuous_usage_stats": True}
 MALFORMED = [
     {"signal": {"rows": [row()]}},
     {"signal": {"bundle": "first", "rows": 3}},
@@ -89,9 +90,16 @@ def test_a_stream_with_no_count_of_its_tokens_gets_no_verdict(gateway, engine):
     assert (events[-1]["error"]["code"], verdicts(events)) == ("engine_error", {})
 
 
+@pytest.mark.parametrize("options", [{}, {"stream": True}, {"stream": True, "stream_options": RUNNING_COUNT}])
+def test_an_echo_alone_has_one_row_and_no_token(gateway, engine, options):
+    engine.play(Script([row()], miscount=-1))
+    request = {"model": MODEL, "prompt": "Once", "echo": True, "max_tokens": 0, "n": 2}
+    assert gateway.http.post(COMPLETIONS_PATH, json=request | options).text.count('"unverified"') == 2
+
+
 def test_a_running_count_stops_a_stream_at_the_first_token_that_has_no_row(gateway, engine):
     engine.play(Script([row()] * 20, miscount=1, fault_at=8))
-    events = streamed(gateway, stream_options={"include_usage": True, "continuous_usage_stats": True})
+    events = streamed(gateway, stream_options=RUNNING_COUNT)
     assert events[-1].get("error", {}).get("code") == "no_signal" and "w7" not in str(events)
 
 

@@ -13,12 +13,14 @@ from tests.support.servers import running
 
 BUGGY = """
 from flinch_core.gate import Gate
+from flinch_gateway import names
 from flinch_gateway.cli import main
 from flinch_gateway.trace import Trace
 
 feed = Gate.feed
 Gate.feed = lambda self, chunk, *rest: {}[str(chunk)] if "trigger" in str(chunk) else feed(self, chunk, *rest)
 Trace.event = lambda *_: {}["trace"]
+names.listed = lambda *_: {}["names"]
 main()
 """
 CONFIG = """
@@ -91,3 +93,9 @@ def test_a_bug_in_the_influence_check_does_not_pass_the_answer(gateway, engine):
 def test_a_bug_in_the_playgrounds_trace_is_not_passed_over(gateway, engine):
     with reported(gateway, 1):
         assert gateway.admin.post("/admin/playground", json=REQUEST | {"stream": True}).status_code == 500
+
+
+def test_a_bug_in_any_other_route_is_counted_too(gateway):
+    before = gateway.metric("flinch_failures_total", cause="internal_error")
+    assert gateway.http.get("/v1/models", headers={"connection": "close"}).status_code == 500
+    assert gateway.metric("flinch_failures_total", cause="internal_error") == before + 1
