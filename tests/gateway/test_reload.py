@@ -40,7 +40,7 @@ class Deployment:
     def __init__(self, engine, folder, keyed):
         self.engine, self.folder, self.keyed = engine, folder, keyed
         self.file, self.key_file = folder / "flinch.yaml", folder / "app.key"
-        self.version = self.first_version = 0
+        self.version = self.first_version = 1  # stricter than the default from the start
         self.stack = ExitStack()
         self.write_good()
 
@@ -105,7 +105,7 @@ class Deployment:
 
     def await_rejection(self):
         self.valid = False
-        wait_until(lambda: not is_valid(self.first), 15)
+        wait_until(lambda: not is_valid(self.first))
 
     def kill_worker(self, _):
         self.worker.kill()
@@ -137,8 +137,11 @@ class Deployment:
 @pytest.mark.parametrize(("seed", "keyed"), [(1, True), (2, False)])
 def test_no_worker_serves_under_other_rules_than_the_last_accepted(engine, tmp_path, seed, keyed):
     rng = random.Random(seed)
-    steps = ["good_edit"] * 3 + ["bad_edit"] * 2 + ["empty_edit", "kill_worker", "kill_worker", "restart"]
-    rng.shuffle(steps)
+    # Whatever the order, a worker is twice replaced after a reload and while a rejected edit is on disk.
+    groups = [["good_edit", rejected, "kill_worker"] for rejected in ("bad_edit", "empty_edit")]
+    groups += [["restart"], ["good_edit"], ["bad_edit"]]
+    rng.shuffle(groups)
+    steps = [step for group in groups for step in group]
     deployment = Deployment(engine, tmp_path, keyed)
     with deployment.stack:
         deployment.start()
