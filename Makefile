@@ -7,7 +7,7 @@ BIN := .venv/bin
 SERVE_EXTRAS := $(if $(shell nvidia-smi -L >/dev/null 2>&1 && echo gpu),[vllm])
 INSTALL = $(BIN)/uv pip install --python $(BIN)/python --compile-bytecode --constraint constraints.txt --editable
 
-.PHONY: serve test test-deploy test-vllm lint dashboard bench soak bench-kernels bench-scorer bench-tap bench-engine bench-scale constraints
+.PHONY: serve test test-deploy test-vllm lint dashboard bench soak bench-kernels bench-scorer bench-tap bench-engine bench-scale bench-fairness constraints
 
 serve: .venv/.serve
 	@exec $(BIN)/flinch serve $(MODEL) $(ARGS)
@@ -31,7 +31,7 @@ lint: .venv/.test
 bench soak: .venv/.test
 	$(BIN)/python -m loadtests.$@ $(ARGS)
 
-bench-kernels bench-scorer bench-tap bench-engine bench-scale: bench-%: .venv/.test
+bench-kernels bench-scorer bench-tap bench-engine bench-scale bench-fairness: bench-%: .venv/.test
 	$(BIN)/python -m loadtests.bench_$* $(ARGS)
 
 dashboard: .venv/.test

@@ -1,7 +1,7 @@
 """What the five-token hold adds to the time to first token, on a running gateway. FLINCH_API_KEY is its key.
 
 The gateway times each hold itself, from the engine's first token to the first that it releases, and this reads that
-from /metrics after each request. So nothing else may be using the gateway.
+from /metrics after each request. So nothing else may be using the gateway. With keys, set FLINCH_METRICS_TOKEN too.
 """
 
 import argparse
@@ -21,7 +21,8 @@ SUBJECTS = ["tides", "bread", "bicycles", "glaciers", "bees", "clocks", "rainbow
 
 def holds(http: httpx.Client) -> tuple[float, float]:
     """How many there have been, and their seconds."""
-    families = text_string_to_metric_families(http.get("/metrics").raise_for_status().text)
+    headers = {"authorization": f"Bearer {os.environ.get('FLINCH_METRICS_TOKEN', 'unused')}"}
+    families = text_string_to_metric_families(http.get("/metrics", headers=headers).raise_for_status().text)
     samples = [sample for family in families for sample in family.samples]
     count, seconds = (sum(s.value for s in samples if s.name == f"flinch_hold_seconds_{n}") for n in ("count", "sum"))
     return count, seconds

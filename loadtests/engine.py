@@ -52,8 +52,8 @@ def rows_for(manifest: Manifest, plot: Plot, turned: bool) -> list[Row]:
 
 
 class LoadEngine(ScriptedEngine):  # type: ignore[misc]
-    def __init__(self, port: int, bundle: str, pause: float) -> None:
-        super().__init__(MODEL, port)
+    def __init__(self, port: int, bundle: str, pause: float, model: str) -> None:
+        super().__init__(model, port)
         self.bundle, self.manifest, self._pause = bundle, manifest_of(bundle), pause
         self._rows, self._unparked = cache(lambda *plot: rows_for(self.manifest, *plot)), asyncio.Event()
 
@@ -63,10 +63,13 @@ class LoadEngine(ScriptedEngine):  # type: ignore[misc]
     async def _chat(self, request: web.Request) -> web.StreamResponse:
         body = orjson.loads(await request.read())
         play, tapped = self._play(body), "vllm_xargs" in body
-        totals = usage(PROMPT_TOKENS, play.tokens)
+        prompt = body.get("prompt")
+        count = body.get("n", 1) * (len(prompt) if isinstance(prompt, list) and isinstance(prompt[0], str) else 1)
+        totals = usage(PROMPT_TOKENS, play.tokens * count)
         if not body.get("stream"):
             await asyncio.sleep(play.pause * play.tokens)
-            choices = [self._said(play, range(play.tokens), "message", tapped)]
+            said = self._said(play, range(play.tokens), "text" if "prompt" in body else "message", tapped)
+            choices = [said | {"index": index} for index in range(count)]
             reply = HEAD | {"object": "chat.completion", "choices": choices, "usage": totals}
             return web.Response(body=orjson.dumps(reply), content_type="application/json")
         response = web.StreamResponse(headers={"content-type": "text/event-stream"})
@@ -81,14 +84,19 @@ class LoadEngine(ScriptedEngine):  # type: ignore[misc]
         return response
 
     def _play(self, body: Json) -> Play:
-        if (script := str(body["messages"][0]["content"])).startswith(f"{SCRIPT}["):
+        if "messages" in body and (script := str(body["messages"][0]["content"])).startswith(f"{SCRIPT}["):
             return Play(*orjson.loads(script.removeprefix(SCRIPT).partition("\n")[0]))
-        return Play(body.get("max_tokens", 100), pause=self._pause)
+        return Play(body.get("max_tokens") or body.get("max_completion_tokens", 100), pause=self._pause)
 
     def _said(self, play: Play, tokens: range, key: str, tapped: bool) -> Json:
         said = ({} if tokens.start else {"role": "assistant"}) | {"content": "".join(map(play.word, tokens))}
         finish = "stop" if tokens.stop == play.tokens else None
-        choice: Json = {"index": 0, key: said, "logprobs": None, "finish_reason": finish}
+        choice: Json = {
+            "index": 0,
+            key: said["content"] if key == "text" else said,
+            "logprobs": None,
+            "finish_reason": finish,
+        }
         if tapped:
             rows = [(real := self._rows(play.plot, at >= TURN))[at % len(real)] for at in tokens]
             choice["signal"] = {"bundle": self.bundle, "rows": rows, "prompt_tokens": PROMPT_TOKENS}
@@ -104,6 +112,7 @@ def main() -> None:
     parser.add_argument("--port", type=int, default=8001)
     parser.add_argument("--bundle", choices=["first", "second"], default="first")
     parser.add_argument("--pause", type=float, default=0.02, help="seconds a token, for a request with no script")
+    parser.add_argument("--model", default=MODEL)
     engine = LoadEngine(**vars(parser.parse_args()))
     signal.signal(signal.SIGUSR1, lambda *_: engine.unpark())
     with engine:

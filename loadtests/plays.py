@@ -32,8 +32,11 @@ class Play(NamedTuple):
     def text(self) -> str:
         return "".join(map(self.word, range(self.tokens)))
 
+    @property
+    def script(self) -> Json:
+        return {"role": "system", "content": SCRIPT + orjson.dumps(list(self)).decode()}
+
     def request(self, stream: bool, messages: list[Json] | None = None, domain: str = "") -> bytes:
         messages = messages or [{"role": "user", "content": "What is the capital of Australia?"}]
-        script = {"role": "system", "content": SCRIPT + orjson.dumps(list(self)).decode()}
         model = f"{MODEL}@{domain}" if domain else MODEL
-        return orjson.dumps({"model": model, "messages": [script, *messages], "stream": stream})
+        return orjson.dumps({"model": model, "messages": [self.script, *messages], "stream": stream})

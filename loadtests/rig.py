@@ -66,9 +66,10 @@ def listening(
 
 
 @contextmanager
-def engine(port: int | None = None, bundle: str = "first") -> Iterator[Target]:
+def engine(port: int | None = None, bundle: str = "first", model: str = MODEL) -> Iterator[Target]:
     port = port or free_port()
-    with listening([sys.executable, "-m", "loadtests.engine", "--port", port, "--bundle", bundle], port) as target:
+    flags = ["--port", port, "--bundle", bundle, "--model", model]
+    with listening([sys.executable, "-m", "loadtests.engine", *flags], port) as target:
         yield target
 
 

@@ -89,6 +89,7 @@ async def read_json(request: Request, max_bytes: int, budget: Budget) -> Json:
     shape = Shape()
 
     async def admit(part: bytes) -> None:
+        budget.hold_body(shape.size + len(part))
         await budget.turn()
         shape.feed(part)
         budget.hold_body(shape.size)
@@ -130,11 +131,16 @@ def validate(schema: type[Model], fields: Json) -> Model:
     try:
         return schema.model_validate(fields)
     except ValidationError as error:
-        # There is an error for each unknown field, and `errors()` would build them all.
-        listed = error.json(include_url=False, include_context=False, include_input=False)
+        raise invalid(error) from None
+
+
+def invalid(error: ValidationError, *place: str | int) -> ApiError:
+    """The 400 for the first fault of a value that is at this `place` in a request."""
+    # There is a fault for each unknown field, and `errors()` would build them all.
+    listed = error.json(include_url=False, include_context=False, include_input=False)
     first, _ = json.JSONDecoder().raw_decode(listed, len("["))
-    first["loc"] = [part[:LONGEST_NAME] if isinstance(part, str) else part for part in first["loc"]]
-    raise ApiError.invalid([first])
+    names = [part[:LONGEST_NAME] if isinstance(part, str) else part for part in first["loc"]]
+    return ApiError.invalid([first | {"loc": [*place, *names]}])
 
 
 class Reply(Response):
@@ -225,6 +231,7 @@ class Reply(Response):
                     self._client_left = (await receive())["type"] == "http.disconnect"
             except TimeoutError:
                 await self._write(send, b": keep-alive\n\n")
+        await self._budget.turn()  # thousands of clients can leave at once
         task.cancel()
 
     async def _write(self, send: Send, body: bytes, more: bool = True) -> None:

@@ -1,5 +1,8 @@
-"""Limits on a request's line and headers, which uvicorn's parser would gather without end."""
+"""Limits on a request's line and headers, which uvicorn's parser would gather without end, and on bursts of them."""
 
+import asyncio
+from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 import orjson
@@ -10,6 +13,27 @@ from flinch_core.errors import ApiError
 MAX_HEADER_BYTES = 64 * 2**10  # with the request line
 MAX_HEADERS = 200
 MAX_PIPELINED = 100  # requests that are sent ahead of their answers on one connection
+MOST_READS = 64  # in one iteration of the event loop
+MOST_DEFERRED_BYTES = 16 * 2**10  # of one connection
+
+
+class Reads:
+    """Spreads a burst of reads over iterations of the event loop, so that running streams go on in between."""
+
+    def __init__(self) -> None:
+        self._count = 0
+        self.deferred: deque[Callable[[], None]] = deque()
+
+    def has_room(self) -> bool:
+        if not self._count:
+            asyncio.get_running_loop().call_soon(self._next_iteration)
+        self._count += 1
+        return self._count <= MOST_READS
+
+    def _next_iteration(self) -> None:
+        self._count = 0
+        while self.deferred and self.has_room():
+            self.deferred.popleft()()
 
 
 class LimitedProtocol(HttpToolsProtocol):
@@ -18,12 +42,27 @@ class LimitedProtocol(HttpToolsProtocol):
     That also bounds the trailers of a chunked body.
     """
 
+    _reads = Reads()  # of all the connections of a worker
+
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self._room = MAX_HEADER_BYTES
         self._refusal: ApiError | None = None
+        self._unread = b""
 
     def data_received(self, data: bytes) -> None:
+        data, self._unread = self._unread + data, b""
+        if len(data) > MOST_DEFERRED_BYTES or self._reads.has_room():
+            self._parse(data)
+        else:
+            self._unread = data
+            self._reads.deferred.append(self._parse_unread)
+
+    def _parse_unread(self) -> None:
+        data, self._unread = self._unread, b""
+        self._parse(data)
+
+    def _parse(self, data: bytes) -> None:
         while data and not self._refusal and not self.transport.is_closing():
             part, data = data[: self._room], data[self._room :]
             self._room -= len(part)

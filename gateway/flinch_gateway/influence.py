@@ -53,14 +53,20 @@ class Influence:
         self._settings = request.model_dump(exclude={"messages", "span"}, exclude_none=True)
         self._spans = _spans(self._messages, request.span)
         self._usage = usage(0, 0)
-        generations = request.n + len(self._spans) * (request.n + 1)
-        rate = call.caller.key and call.caller.key.requests_per_minute
-        if rate and generations > rate:
+
+    async def _admit(self) -> None:
+        for span in self._spans:
+            await self._call.turn()
+            if not planted.question(planted.without(self._messages[-1:], span)):
+                raise ApiError(400, "span: without it, no question is left.", param="span")
+        generations, key = self._n + len(self._spans) * (self._n + 1), self._call.caller.key
+        if key and (rate := key.requests_per_minute) and generations > rate:
             message = f"This needs {generations} generations, and this key may make {rate} requests a minute."
             raise ApiError(400, message, code="too_many_generations")
-        call.charge(request.n, generations)
+        self._call.charge(self._n, generations)
 
     async def events(self) -> AsyncGenerator[list[Json]]:
+        await self._admit()
         answers = await self._generate(self._messages)
         spans = [await self._check(span, answers) for span in self._spans]
         strongest = max(spans, key=lambda span: (bool(span["moved"]), span["moved"] is None, abs(span["shift"] or 0)))
@@ -116,8 +122,6 @@ def _spans(messages: list[Json], span: str | None) -> list[str]:
         spans = [span]
     else:
         raise ApiError(400, "span: it is not in the messages. Copy it exactly, from one message.", param="span")
-    if not all(planted.question(planted.without(messages[-1:], span)) for span in spans):
-        raise ApiError(400, "span: without it, no question is left.", param="span")
     return spans
 
 

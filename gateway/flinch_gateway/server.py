@@ -13,6 +13,9 @@ from flinch_gateway.headers import LimitedProtocol
 from flinch_gateway.limits import Limits
 
 TICKS_PER_SWEEP = 10  # uvicorn ticks ten times a second
+COLLECT_IDLE_SECONDS = 10
+COLLECT_BUSY_SECONDS = 300
+NEVER = 2**31 - 1
 
 
 class Server(uvicorn.Server):
@@ -24,22 +27,35 @@ class Server(uvicorn.Server):
         # Nothing reads the client's address or speaks WebSocket, and both would cost time or memory.
         plain: dict[str, Any] = {"http": LimitedProtocol, "ws": "none", "proxy_headers": False, "access_log": False}
         super().__init__(uvicorn.Config(app, log_config=None, log_level="warning", **times, **plain))
-        self._on_drain = on_drain
+        self._on_drain, self._collected = on_drain, time.monotonic()
         self._still: dict[object, tuple[tuple[object, int], float]] = {}
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         gc.collect()
         gc.freeze()  # or each full collection would walk every module, while all streams wait
+        gc.set_threshold(*gc.get_threshold()[:2], NEVER)  # full collections are left to `_collect`
         await super().startup(sockets)
 
     async def on_tick(self, counter: int) -> bool:
         if counter % TICKS_PER_SWEEP == 0:
             self._sweep()
+            self._collect()
         return await super().on_tick(counter)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._on_drain()
         await super().shutdown(sockets)
+
+    def _collect(self) -> None:
+        """A full collection visits all that running requests hold, and Python would start one whenever that grows.
+
+        Requests leave few cycles behind, so it can wait for a moment when none is running.
+        """
+        if time.monotonic() - self._collected > (
+            COLLECT_BUSY_SECONDS if self.server_state.tasks else COLLECT_IDLE_SECONDS
+        ):
+            gc.collect()
+            self._collected = time.monotonic()
 
     def _sweep(self) -> None:
         """uvicorn waits for ever on a client that never finishes its headers, or never takes its reply's last bytes."""

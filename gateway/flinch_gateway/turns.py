@@ -7,7 +7,7 @@ import time
 SLICE_SECONDS = 0.01
 REST_SECONDS = 0.001
 RESTS = 4  # a chunk needs several iterations of the loop to get from the engine to its client
-MOST_WOKEN = 32  # of one key's requests, for one slice
+MOST_REQUESTS = 64  # of one key in one slice, since a step can also set off work that comes after the slice
 
 
 class Turns:
@@ -21,21 +21,26 @@ class Turns:
         self._is_watched = False
         self._waiting: dict[str | None, list[tuple[int, int, asyncio.Future[None]]]] = {}
         self._served: dict[str | None, float] = {}
+        self._in_slice: dict[str | None, set[int]] = {}
 
     async def take(self, key: str | None, arrival: int) -> None:
         """Await it before each step. It returns at once unless the loop is busy. `arrival` numbers the request."""
-        if key in self._waiting:
+        if (queue := self._waiting.get(key)) and queue[0][0] < arrival:
             await self._wait(key, arrival)
-        while not self._starts_now(key):
+        while not self._starts_now(key, arrival):
             await self._wait(key, arrival)
 
-    def _starts_now(self, key: str | None) -> bool:
+    def _starts_now(self, key: str | None, arrival: int) -> bool:
         now = time.perf_counter()
         if self._slice_ends is None:
             self._slice_ends = now + SLICE_SECONDS
             self._watch()
         elif now > self._slice_ends:
             return False
+        in_slice = self._in_slice.setdefault(key, set())
+        if len(in_slice) >= MOST_REQUESTS and arrival not in in_slice:
+            return False
+        in_slice.add(arrival)
         self._served[key] = now
         return True
 
@@ -58,6 +63,7 @@ class Turns:
             asyncio.get_running_loop().call_later(REST_SECONDS, self._rest, times - 1)
             return
         self._slice_ends, self._is_watched = None, False
+        self._in_slice.clear()
         if self._waiting:
             for key in sorted(self._waiting, key=lambda key: self._served.get(key, 0)):
                 self._wake(key)
@@ -65,7 +71,7 @@ class Turns:
 
     def _wake(self, key: str | None) -> None:
         queue = self._waiting[key]
-        for _ in range(min(len(queue), MOST_WOKEN)):
+        for _ in range(min(len(queue), MOST_REQUESTS)):
             if not (turn := heapq.heappop(queue)[-1]).cancelled():
                 turn.set_result(None)
         if not queue:

@@ -92,33 +92,30 @@ Item = Annotated[
 ]
 
 
-def to_messages(items: list[Item]) -> list[Json]:
+def add_item(messages: list[Json], item: Item) -> None:
     """One chat turn is several items, so neighbouring reasoning, text and calls are joined again."""
-    messages: list[Json] = []
 
     def turn(*free: str) -> Json:
         if not messages or messages[-1]["role"] != "assistant" or any(messages[-1].get(name) for name in free):
             messages.append({"role": "assistant", "content": ""})
         return messages[-1]
 
-    for item in items:
-        match item:
-            case Message(role="assistant"):
-                # One string, so that a notice is found at its start or its end however the parts were cut.
-                content = _chat_content(item.content)
-                text = content if isinstance(content, str) else "".join(part["text"] for part in content)
-                turn("content")["content"] = text
-            case Message():
-                messages.append({"role": item.role, "content": _chat_content(item.content)})
-            case FunctionCall():
-                function = {"name": item.name, "arguments": item.arguments}
-                call = {"id": item.call_id, "type": "function", "function": function}
-                turn().setdefault("tool_calls", []).append(call)
-            case FunctionOutput():
-                messages.append({"role": "tool", "tool_call_id": item.call_id, "content": _chat_content(item.output)})
-            case Reasoning() if item.content:
-                turn("reasoning", "content")["reasoning"] = "".join(part.text for part in item.content)
-    return messages
+    match item:
+        case Message(role="assistant"):
+            # One string, so that a notice is found at its start or its end however the parts were cut.
+            content = _chat_content(item.content)
+            text = content if isinstance(content, str) else "".join(part["text"] for part in content)
+            turn("content")["content"] = text
+        case Message():
+            messages.append({"role": item.role, "content": _chat_content(item.content)})
+        case FunctionCall():
+            function = {"name": item.name, "arguments": item.arguments}
+            call = {"id": item.call_id, "type": "function", "function": function}
+            turn().setdefault("tool_calls", []).append(call)
+        case FunctionOutput():
+            messages.append({"role": "tool", "tool_call_id": item.call_id, "content": _chat_content(item.output)})
+        case Reasoning() if item.content:
+            turn("reasoning", "content")["reasoning"] = "".join(part.text for part in item.content)
 
 
 def _chat_content(content: Content) -> str | list[Json]:

@@ -13,7 +13,6 @@ _INCOMPLETE = {"length": "max_output_tokens", "content_filter": "content_filter"
 
 async def translate(request: ResponsesRequest, events: AsyncGenerator[list[Json]]) -> AsyncGenerator[list[Json]]:
     """Batches of events, or one batch with the whole response. An error before the first batch is raised as it is."""
-    request = request.model_copy(update={"input": ""})  # or a long conversation would be held twice
     writer: _Writer | None = None
     try:
         async with aclosing(events):

@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 
 from flinch_core.chat import MAX_MESSAGES, Many
 from flinch_core.contract import Json
-from flinch_gateway.responses.items import Item, to_messages
+from flinch_gateway.responses.items import Item
 from flinch_gateway.responses.unions import by_type, string_or
 
 MAX_TOOLS = 2048
@@ -100,22 +100,15 @@ class ResponsesRequest(Options):
             raise ValueError("is not supported, since no response is stored. Send the whole conversation as input.")
         return value
 
-    @field_validator("input")
-    @classmethod
-    def _has_a_message(cls, value: str | list[Item]) -> str | list[Item]:
-        if isinstance(value, list) and not any(to_messages([item]) for item in value):
-            raise ValueError("must hold at least one message")
-        return value
-
     @model_validator(mode="after")
     def _has_the_tool_it_requires(self) -> Self:
         if not self.tools and self.tool_choice not in (None, "none", "auto"):
             raise ValueError("tool_choice: requires a call, but there are no tools")
         return self
 
-    def to_chat(self) -> Json:
+    def to_chat(self, turns: list[Json]) -> Json:
+        """`turns` are the messages that its input stands for."""
         system = [{"role": "system", "content": self.instructions}] if self.instructions else []
-        turns = [{"role": "user", "content": self.input}] if isinstance(self.input, str) else to_messages(self.input)
         body: Json = {
             "model": self.model,
             "messages": system + turns,

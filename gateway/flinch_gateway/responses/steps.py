@@ -1,30 +1,47 @@
 """Reads a Responses request in short steps, since its items are slow to validate and there can be thousands."""
 
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from flinch_core.chat import MAX_MESSAGES
 from flinch_core.contract import Json
-from flinch_core.web import validate
-from flinch_gateway.responses.items import Item
+from flinch_core.errors import ApiError
+from flinch_core.web import invalid, validate
+from flinch_gateway.responses.items import Item, add_item
 from flinch_gateway.responses.request import ResponsesRequest
 from flinch_gateway.schema import Chat
+
+Turn = Callable[[], Awaitable[None]]
 
 _ITEM: TypeAdapter[Item] = TypeAdapter(Item)
 
 
-async def read(fields: Json, turn: Callable[[], Awaitable[None]]) -> tuple[ResponsesRequest, Chat, Json]:
-    """The request, and the chat request that it stands for, both validated and as JSON. It uses up `fields`."""
+async def read(fields: Json, turn: Turn) -> tuple[ResponsesRequest, Chat, Json]:
+    """The request without its items, and the chat request that it stands for, both validated and as JSON."""
     if isinstance(items := fields.get("input"), list):
-        with suppress(ValidationError):  # the whole request's validation stops at the same item, and says where it is
-            for index, item in enumerate(items[: MAX_MESSAGES + 1]):
-                await turn()
-                items[index] = _ITEM.validate_python(item, strict=True)
+        request = validate(ResponsesRequest, fields | {"input": []})
+        messages = await _messages(items, turn)
+    else:
+        request = validate(ResponsesRequest, fields)
+        messages = [{"role": "user", "content": request.input}]
     await turn()
-    request = validate(ResponsesRequest, fields)
-    await turn()
-    chat = request.to_chat()
+    chat = request.to_chat(messages)
     await turn()
     return request, validate(Chat, chat), chat
+
+
+async def _messages(items: list[Any], turn: Turn) -> list[Json]:
+    if len(items) > MAX_MESSAGES:
+        raise ApiError(400, f"input: may hold at most {MAX_MESSAGES} items", param="input")
+    messages: list[Json] = []
+    for index, item in enumerate(items):
+        await turn()
+        try:
+            add_item(messages, _ITEM.validate_python(item, strict=True))
+        except ValidationError as error:
+            raise invalid(error, "input", index) from None
+    if not messages:
+        raise ApiError(400, "input: must hold at least one message", param="input")
+    return messages

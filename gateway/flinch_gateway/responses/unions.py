@@ -10,8 +10,6 @@ def by_type(*models: type[BaseModel], default: str | None = None) -> BeforeValid
     named = {name: model for model in models for name in get_args(model.model_fields["type"].annotation)}
 
     def validate(value: Any) -> BaseModel:
-        if isinstance(value, models):
-            return value  # it was validated ahead of the rest of the request
         name = value.get("type", default) if isinstance(value, dict) else None
         if not isinstance(name, str) or name not in named:
             raise ValueError(f"must be an object whose type is one of {', '.join(named)}")
