@@ -29,10 +29,11 @@ class Message(BaseModel):
     @classmethod
     def _is_text_or_parts(cls, content: Any) -> Any:
         if isinstance(content, list):
-            if not all(isinstance(part, dict) and isinstance(part.get("type"), str) for part in content):
-                raise ValueError("each part must be an object with a type")
-            if not all(isinstance(part.get("text"), str) for part in content if part["type"] == "text"):
-                raise ValueError("each text part must have a string as its text")
+            for part in content:
+                if not (isinstance(part, dict) and isinstance(kind := part.get("type"), str)):
+                    raise ValueError("each part must be an object with a type")
+                if kind == "text" and not isinstance(part.get("text"), str):
+                    raise ValueError("each text part must have a string as its text")
         elif not isinstance(content, str | None):
             raise ValueError("must be a string or a list of parts")
         return content

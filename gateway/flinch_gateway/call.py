@@ -23,6 +23,7 @@ from flinch_gateway.observe import Record
 from flinch_gateway.order import Hearsay, Order
 
 MAX_HEARSAY = 8
+HUGE_BYTES = 2**21
 
 
 class Call:
@@ -112,11 +113,12 @@ class Call:
         return Reply(events, bool(stream), named=named, seconds=self._config.limits.request_seconds, budget=self._place)
 
     async def _in_turns(self, events: AsyncGenerator[list[Json]]) -> AsyncGenerator[list[Json]]:
-        """A large request is slow to write to the engine, and its reply can repeat it."""
+        """A large request is slow to write to the engine, and a reply can repeat all of it."""
         async with aclosing(events):
             await self.turn()
             async for batch in events:
-                await self.turn()
+                if self._place.size > HUGE_BYTES:  # other streams never wait between tokens
+                    await self.turn()
                 yield batch
 
     def _hearsay(self, body: Json) -> Hearsay | None:
