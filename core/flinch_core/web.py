@@ -14,6 +14,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
+from flinch_core.budget import UNBOUNDED, Budget
 from flinch_core.contract import Json
 from flinch_core.errors import ApiError
 from flinch_core.shape import Shape
@@ -32,22 +33,6 @@ _STREAM_HEADERS = [
 
 Model = TypeVar("Model", bound=BaseModel)
 log = logging.getLogger("flinch")
-
-
-class Budget:
-    """What one request may use of a server's memory and event loop. This one sets no bounds."""
-
-    def hold_body(self, size: int) -> None:
-        """Told what the body counts as so far. It may raise an `ApiError`."""
-
-    def hold_reply(self, size: int) -> None:
-        """Told how many bytes of the reply are now held. It may raise an `ApiError`."""
-
-    async def turn(self) -> None:
-        """Awaited before a step that the request can make long."""
-
-
-UNBOUNDED = Budget()
 
 
 def json_response(body: Any, status: int = 200) -> Response:

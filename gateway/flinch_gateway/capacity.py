@@ -9,8 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NoReturn, Self
 
+from flinch_core.budget import Budget
 from flinch_core.errors import ApiError
-from flinch_core.web import Budget
 from flinch_gateway.limits import Limits
 from flinch_gateway.turns import Turns
 

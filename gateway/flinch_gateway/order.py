@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from flinch_core.budget import UNBOUNDED, Budget
 from flinch_core.contract import Json
 from flinch_core.gate import Reading, Terms
 from flinch_core.policy import Verdict
-from flinch_core.web import UNBOUNDED, Budget
 from flinch_gateway.limits import Limits
 
 
