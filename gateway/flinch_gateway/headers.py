@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import orjson
-from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol, RequestResponseCycle
 
 from flinch_core.errors import ApiError
 
@@ -49,6 +49,14 @@ class LimitedProtocol(HttpToolsProtocol):
         self._room = MAX_HEADER_BYTES
         self._refusal: ApiError | None = None
         self._unread = b""
+        self._overtaken: list[RequestResponseCycle] = []  # unanswered, with a pipelined request behind them
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        """uvicorn tells only the latest request, so one ahead of it would run on for nobody."""
+        for cycle in self._overtaken:
+            cycle.disconnected = True
+            cycle.message_event.set()
+        super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
         data, self._unread = self._unread + data, b""
@@ -84,6 +92,8 @@ class LimitedProtocol(HttpToolsProtocol):
             self._refusal = ApiError(429, f"More than the limit of {MAX_PIPELINED} requests are pipelined.")
         if not self._refusal:
             self._room = MAX_HEADER_BYTES
+            cycles = (*self._overtaken, self.cycle)
+            self._overtaken = [cycle for cycle in cycles if cycle and not cycle.response_complete]
             super().on_headers_complete()
 
     def on_body(self, body: bytes) -> None:
