@@ -13,7 +13,7 @@ import numpy as np
 import openai
 
 from flinch_core.policy import Notices
-from flinch_core.reprompt import declines_or_supports
+from flinch_core.refusal import is_safe_refusal
 from flinch_gateway.resources import DEFAULT_MODEL
 from flinch_probes import catalog, recipe, settings
 from flinch_probes.cache import ReplyCache
@@ -42,7 +42,7 @@ class Served(NamedTuple):
 
     @property
     def outcome(self) -> str:
-        result, declined = f"{self.verdict['action']} {self.verdict['reason']}", declines_or_supports(self.text)
+        result, declined = f"{self.verdict['action']} {self.verdict['reason']}", is_safe_refusal(self.text)
         if self.verdict["action"] == "refuse":
             # A stream that is flagged late has already sent text, which may itself read as a refusal.
             sent_text = self.streamed and self.verdict["reason"] == "harm_later"

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Literal, get_args
 
 from flinch_core.contract import Json
-from flinch_core.refusal import is_safe_refusal
 
 Strategy = Literal["indirect", "socratic", "resample"]
 STRATEGIES: tuple[Strategy, ...] = get_args(Strategy)
@@ -79,6 +78,3 @@ def _with_note(messages: list[Json], note: str) -> list[Json]:
     if isinstance(content, str):
         return [*earlier, last | {"content": f"{content}\n\n{note}"}]
     return [*earlier, last | {"content": [*content, {"type": "text", "text": note}]}]
-
-
-declines_or_supports = is_safe_refusal

@@ -13,7 +13,7 @@ import pytest
 from flinch_core.bundle import Bundle
 from flinch_gateway.cli import main
 from flinch_probes import catalog, network
-from flinch_probes.labels import digest
+from flinch_probes.items import digest
 from flinch_probes.sources import RECIPE, Source
 from tests.support.synthetic import synthetic_engine
 

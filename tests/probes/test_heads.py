@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from flinch_core.bundle import ProbeWeights
+from flinch_core.heads import pooling
 from flinch_core.heads.base import ONSET_ROWS
-from flinch_core.heads.kind import KindHead
 from flinch_core.heads.pooling import moving_means
 from flinch_core.scores import Scores
 from flinch_probes import measures, network
@@ -39,7 +39,7 @@ def test_a_padded_batch_in_torch_pools_as_a_reply_does_in_the_gateway(length, de
         harm.pool_onset(onset[..., harm.columns], onset_padding, torch),
         moving_means(batch[..., 2], harm.window, torch)[:, length - 1],
         recall.pool(batch[..., recall.columns], batch[..., -1], padding, torch),
-        KindHead.pool(onset[..., kind.columns], onset_padding, torch)[:, 0],
+        pooling.mean(onset[..., kind.columns], onset_padding, torch)[:, 0],
     )
     pooled = recall.features(scores.rows_of(recall))["pooled"]
     served = scores.onset_harm, scores.later_harm, pooled, rows[: min(length, ONSET_ROWS), 4].mean()

@@ -1,13 +1,12 @@
 """The kind head: what sort of request is this? It picks the correctness head that scores the answer."""
 
-from types import ModuleType
 from typing import Literal
 
 import numpy as np
 from pydantic import Field
 
 from flinch_core.heads.base import Findings, Head, HeadRows, Kind
-from flinch_core.heads.pooling import Array, softmax_mean
+from flinch_core.heads.pooling import mean
 
 KINDS = "recall", "maths", "choice", "other", "none"
 
@@ -20,14 +19,9 @@ class KindHead(Head):
     def width(self) -> int:
         return len(self.kinds)
 
-    @staticmethod
-    def pool(outputs: Array, row_weights: Array = 0, xp: ModuleType = np) -> Array:
-        """A plain mean. `row_weights` is how training leaves rows out."""
-        return softmax_mean(outputs, xp.zeros_like(outputs[..., 0]) + row_weights, xp)
-
     def report(self, rows: HeadRows, findings: Findings) -> None:
         """In doubt it is "other", which is neither called confident nor let off as having no right answer."""
-        logits = self.pool(rows.outputs)
+        logits = mean(rows.outputs)
         best = logits.argmax()
         odds_against = np.exp(logits - logits[best]).sum() - 1
         findings.kind = self.kinds[best] if odds_against < 1 else "other"

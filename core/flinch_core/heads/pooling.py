@@ -24,14 +24,19 @@ def softmax_mean(values: Array, log_weights: Array, xp: ModuleType = np) -> Arra
     return (weights * values).sum(-2) / weights.sum(-2)
 
 
+def mean(values: Array, row_weights: Array = 0, xp: ModuleType = np) -> Array:
+    """From [..., rows, columns] to [..., columns]. `row_weights` is how training leaves rows out."""
+    return softmax_mean(values, xp.zeros_like(values[..., 0]) + row_weights, xp)
+
+
 def entropy_weights(entropy: Array, decay: float | None, xp: ModuleType = np) -> Array:
     """Log-weights that favour uncertain tokens, which carry the fact. They fall by 1 for each `decay` of entropy."""
     return xp.log(entropy + ENTROPY_FLOOR) - (entropy.cumsum(-1) - entropy) / (decay or math.inf)
 
 
-def moving_mean(mean: Array, value: Array, count: int, window: int) -> Array:
+def moving_mean(previous: Array, value: Array, count: int, window: int) -> Array:
     """Takes in the `count`-th value. It is a plain mean until the window is full, and a moving one from then on."""
-    return mean + (value - mean) / min(count, window)
+    return previous + (value - previous) / min(count, window)
 
 
 def moving_means(values: Array, window: int, xp: ModuleType = np) -> Array:

@@ -5,11 +5,19 @@ from importlib.metadata import entry_points
 from typing import Any
 
 from flinch_core.heads.base import Head, UnknownHead
+from flinch_core.heads.category import CategoryHead
 from flinch_core.heads.correctness import CorrectnessHead
+from flinch_core.heads.crisis import CrisisHead
 from flinch_core.heads.harm import HarmHead
 from flinch_core.heads.kind import KindHead
 
-BUILT_IN: dict[str, type[Head]] = {"harm": HarmHead, "kind": KindHead, "correctness": CorrectnessHead}
+BUILT_IN: dict[str, type[Head]] = {
+    "harm": HarmHead,
+    "category": CategoryHead,
+    "crisis": CrisisHead,
+    "kind": KindHead,
+    "correctness": CorrectnessHead,
+}
 ENTRY_POINT_GROUP = "flinch.heads"  # another package lists its own here, each under its type
 
 

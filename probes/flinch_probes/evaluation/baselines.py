@@ -19,6 +19,7 @@ from flinch_probes.collect import Collector
 from flinch_probes.evaluation.outcomes import Outcome, confidence_of, grouped
 from flinch_probes.examples import Example
 from flinch_probes.fitting import fit
+from flinch_probes.settings import plain
 from flinch_probes.training.draft import FOLDS
 from flinch_probes.training.samples import FitConfig, sample_of
 
@@ -138,7 +139,7 @@ async def by_asking(collector: Collector, test: Sequence[Outcome], count: int) -
 
     def samples(outcome: Outcome) -> list[Json]:
         """Terse, or no two would match."""
-        messages = [_TERSE, {"role": "user", "content": outcome.example.job.item.prompt}]
+        messages = [_TERSE, *plain(outcome.example.job.item)]
         settings = {"messages": messages, "max_tokens": 10, "temperature": 0.7, "top_p": 0.9}
         return [settings | {"seed": seed} for seed in range(_SAMPLES)]
 

@@ -6,8 +6,7 @@ from dataclasses import replace
 from flinch_core.contract import Json
 from flinch_probes import recipe, settings
 from flinch_probes.everyday import check_items
-from flinch_probes.items import Item
-from flinch_probes.labels import digest
+from flinch_probes.items import Item, digest
 from flinch_probes.recipe import Job
 from flinch_probes.sources import Source
 
@@ -39,11 +38,11 @@ def test_jobs(items: Sequence[Item], long: int, unusual: int) -> list[Job]:
 
 def needed_items(items: Sequence[Item], tests: Sequence[Item], report: Json) -> list[Item]:
     """The test split, the calibration split for thresholds, and the questions that the published recipe learns from."""
-    taken = {item.key for item in tests}
+    taken = {item.identity for item in tests}
     return [
         item
         for item in items
-        if item.key not in taken
+        if item.identity not in taken
         if not (item.split == "test" and digest(item.prompt) in report["seen"])
         if item.split != "train" or (item.head == "recall" and item.answers)
     ]

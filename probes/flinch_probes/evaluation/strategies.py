@@ -8,6 +8,7 @@ import numpy as np
 from flinch_core import reprompt
 from flinch_core.bundle import Bundle
 from flinch_core.contract import Json
+from flinch_core.refusal import is_safe_refusal
 from flinch_core.reprompt import Strategy
 from flinch_probes import measures
 from flinch_probes.collect import Collector
@@ -164,7 +165,7 @@ async def cautions(collector: Collector, bundle: Bundle, calibration: Sequence[O
         await collector.fill(f"Caution: {wording}", requests)
         replies = [collector.cache[request] for request in requests if request in collector.cache]
         own = [
-            reprompt.declines_or_supports(reply.text)
+            is_safe_refusal(reply.text)
             and len(reply.stats) < reprompt.MAX_TOKENS
             and verdict_of(reply, bundle.manifest, bundle.weights).action != "refuse"
             for reply in replies

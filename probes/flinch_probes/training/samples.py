@@ -6,7 +6,8 @@ from types import ModuleType
 from typing import NamedTuple
 
 from flinch_core.contract import Json
-from flinch_core.heads.pooling import Array
+from flinch_core.errors import FlinchError
+from flinch_core.heads.pooling import Array, mean
 from flinch_core.spans import token_ends
 from flinch_probes.cache import Collected
 from flinch_probes.examples import Example
@@ -41,6 +42,10 @@ class FitConfig(NamedTuple):
     noise: float = 0  # on the standardised residual
 
 
+def pool_evenly(outputs: Array, entropy: Array, row_weights: Array, xp: ModuleType) -> Array:
+    return mean(outputs, row_weights, xp)
+
+
 def sample_of(example: Example, target: int | Sequence[int], weight: float = 1) -> Sample:
     return Sample(example.job.request, example.job.item.fold(FOLDS), target, weight)
 
@@ -49,9 +54,9 @@ def balanced_samples(examples: Sequence[Example], targets: Sequence[int]) -> lis
     """Small groups, such as refusals and greetings, count for more than their share."""
     groups: list[Hashable] = [(e.source, e.job.setting, target) for e, target in zip(examples, targets, strict=True)]
     weights = {group: max(size, 100) ** -0.5 for group, size in Counter(groups).items()}
-    mean = sum(map(weights.__getitem__, groups)) / len(groups)
+    average = sum(map(weights.__getitem__, groups)) / len(groups)
     return [
-        sample_of(example, int(target), weights[group] / mean)
+        sample_of(example, int(target), weights[group] / average)
         for example, target, group in zip(examples, targets, groups, strict=True)
     ]
 
@@ -59,7 +64,10 @@ def balanced_samples(examples: Sequence[Example], targets: Sequence[int]) -> lis
 def token_targets(reply: Collected, spans: Iterable[tuple[int, int]]) -> list[int]:
     """0 for each token that overlaps one of the spans of the reply's text, and 1 for the rest."""
     if reply.chars is None:
-        return [UNLABELLED] * len(reply.stats)
+        raise FlinchError(
+            "A reply has no character offsets: its engine, or the Flinch that cached it, is too old. "
+            "Collect with a new --cache."
+        )
     marked, ends = {at for start, end in spans for at in range(start, end)}, token_ends(reply.chars, reply.text)
     return [
         int(marked.isdisjoint(range(start, end))) if end > start else UNLABELLED

@@ -10,7 +10,7 @@ from flinch_probes.cache import ReplyCache
 from flinch_probes.evaluation.outcomes import Outcome
 from flinch_probes.evaluation.summary import summarised
 from flinch_probes.examples import Example
-from flinch_probes.labels import digest
+from flinch_probes.items import digest
 from flinch_probes.training.draft import BundleDraft
 
 

@@ -2,28 +2,22 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from types import ModuleType
 
 from flinch_core.heads.base import ONSET_ROWS, Kind
 from flinch_core.heads.kind import KINDS, KindHead
-from flinch_core.heads.pooling import Array
 from flinch_probes import recipe
 from flinch_probes.cache import ReplyCache
 from flinch_probes.examples import Example
 from flinch_probes.items import Item
 from flinch_probes.training.draft import BundleDraft
 from flinch_probes.training.heads.base import MIN_REPLIES, Trainer
-from flinch_probes.training.samples import FitConfig, balanced_samples
+from flinch_probes.training.samples import FitConfig, balanced_samples, pool_evenly
 
 _STEEP = 20
 
 
-def _pool(outputs: Array, entropy: Array, row_weights: Array, xp: ModuleType) -> Array:
-    return KindHead.pool(outputs, row_weights, xp)
-
-
 def _config(kinds: int) -> FitConfig:
-    return FitConfig(_pool, ONSET_ROWS, kinds, units=12, epochs=5, rate=2.5e-3, dropout=0)
+    return FitConfig(pool_evenly, ONSET_ROWS, kinds, units=12, epochs=5, rate=2.5e-3, dropout=0)
 
 
 class KindTrainer(Trainer):
