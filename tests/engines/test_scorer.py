@@ -69,6 +69,12 @@ def test_rows_match_float64_from_step_to_step(score, dtype):
         assert_close(rows, exact(*inputs))
 
 
+def test_a_wide_probe_matches_float64(score):
+    weights, (residual, index, *sampled) = probe_weights(128, 1024, 64), step(5)
+    (rows,) = score(ProbeWeights(*(weight.numpy() for weight in weights)), (residual, index, *sampled))
+    assert_close(rows, torch.cat([exact_probe(residual, index, weights), exact_token_stats(*sampled)], 1))
+
+
 def test_an_empty_step_has_no_rows(score):
     residual, index, logits, tokens, starts = step(1)
     assert score(BUNDLED, (residual, index[:0], logits[:0], tokens[:0], starts[:1]))[0].shape == (0, 13)

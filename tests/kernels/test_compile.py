@@ -21,12 +21,12 @@ def build(variant, capability):
 
 
 @pytest.mark.parametrize(
-    ("hidden", "units", "dtype", "aligned"),
-    [(4096, 256, torch.bfloat16, True), (576, 32, torch.float16, False), (16384, 32, torch.float32, True)],
+    ("hidden", "units", "outputs", "dtype", "aligned"),
+    [(4096, 1024, 64, torch.bfloat16, True), (576, 32, 11, torch.float16, False), (16384, 32, 64, torch.float32, True)],
     ids=str,
 )
-def test_probe_compiles_to_tensor_core_instructions(capability, hidden, units, dtype, aligned):
-    assert "mma" in build(probe.probe_variant(hidden, units, 32, dtype, aligned, probe.Tiling()), capability)
+def test_probe_compiles_to_tensor_core_instructions(capability, hidden, units, outputs, dtype, aligned):
+    assert "mma" in build(probe.probe_variant(hidden, units, outputs, dtype, aligned, probe.Tiling()), capability)
 
 
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)

@@ -30,6 +30,7 @@ def check(residual, index, units=32, outputs=11):
         (5, 1001, 256, 33, torch.float32),
         (2, 4096, 256, 20, torch.bfloat16),
         (2, 16384, 32, 16, torch.float16),
+        (17, 576, 1024, 64, torch.bfloat16),
         (1025, 128, 32, 11, torch.bfloat16),
     ],
     ids=str,
@@ -41,8 +42,9 @@ def test_matches_float64(device, rows, hidden, units, outputs, dtype):
 @pytest.mark.gpu
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)
 @pytest.mark.parametrize("hidden", [576, 2880, 4096, 16384])
-def test_matches_float64_at_full_size(hidden, dtype):
-    check(normal(1500, hidden).to("cuda", dtype), integers(1500, 1024).cuda(), units=256, outputs=20)
+@pytest.mark.parametrize(("units", "outputs"), [(256, 20), (1024, 64)])
+def test_matches_float64_at_full_size(hidden, dtype, units, outputs):
+    check(normal(1500, hidden).to("cuda", dtype), integers(1500, 1024).cuda(), units, outputs)
 
 
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)
