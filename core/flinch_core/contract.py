@@ -2,7 +2,8 @@
 
 A request opts in with `"vllm_xargs": {"flinch": "rows"}`. Each choice that carries tokens, streamed or whole,
 then has a `signal` with exactly one row per token. Row k is the state that predicted token k, so row 0 is the last
-prompt token. Rows never arrive later than their text.
+prompt token. Rows never arrive later than their text. A stream that asks for `usage` must end with it: the
+gateway compares its count of tokens with the rows.
 """
 
 import base64
@@ -29,12 +30,13 @@ class Signal(TypedDict):
     bundle: str | None  # None from an engine that has no probe yet; its rows are [log-probability, entropy]
     rows: list[Row]  # a value that is not finite travels as null
     # One for each row: how many code points of the choice's `content` (or `text`, after an echoed prompt) its token
-    # completed. That is 0 for a token that only starts a character, reasons, calls a tool or ends the turn. The running
+    # completed. That is 0 for a token that ends inside a character, reasons, calls a tool or ends the turn. The running
     # sum, capped at the content's length since a stop string may cut what was counted, is where each token's text ends.
     # Older engines never send it, and one that cannot tell leaves it out. A choice has no offsets unless all its
     # signals have it.
     chars: NotRequired[list[int]]
     prompt_tokens: NotRequired[int]  # on a choice's first signal, since a stream that is cut short has no usage
+    in_reasoning: NotRequired[bool]  # on a choice's first signal, if the prompt ends with a marker such as <think>
     # Sent once, by a reasoning model: the index, among all the choice's rows, of the row that has seen the end of the
     # reasoning and predicts the answer's first token. It comes no later than that row.
     answer_at: NotRequired[int]
@@ -50,6 +52,9 @@ class Handshake(BaseModel):
     serves_residuals: bool
     bundle: str | None
     manifest: Manifest | None
+    # Since the scheduler last finished a step, for any request. It tells a busy engine from a stuck one.
+    # None before the first step, and from older engines.
+    seconds_since_step: float | None = None
 
 
 class ScoreRequest(BaseModel):

@@ -1,17 +1,23 @@
 import asyncio
 from contextlib import contextmanager
+from itertools import accumulate, pairwise
 
 import httpx
 import pytest
 import torch
 import transformers
+from hypothesis import given
+from hypothesis import strategies as st
+from tokenizers.normalizers import NFC
 
 from flinch_core.contract import COMPLETIONS_PATH, ScoreRequest, decode_residuals
 from flinch_core.errors import ApiError, FlinchError
 from flinch_engines.embedded.__main__ import create_app, load
 from flinch_engines.embedded.launch import parser
+from flinch_engines.embedded.sampling import Sampler
 from flinch_engines.embedded.schema import EmbeddedChat, EmbeddedCompletion
 from flinch_engines.embedded.sequence import Detokenizer
+from flinch_engines.offsets import tokenize_reply
 from tests.support import reference
 from tests.support.servers import SMALL, wait_until
 
@@ -194,11 +200,62 @@ def test_a_stop_string_is_cut_even_across_tokens(model):
     tokenizer = reference.load(model)[1]
     detokenizer, sent = Detokenizer(tokenizer, ["wo thr", "never"]), []
     for token in tokenizer.encode("😀 one two three four"):
-        text, stopped = detokenizer.step(token, last=False)
+        text, _, stopped = detokenizer.step(token, last=False)
         sent.append(text)
         if stopped:
             break
     assert "".join(sent) == "😀 one t"
+
+
+def cut(text, chars):
+    return [text[start:end] for start, end in pairwise(accumulate(chars, initial=0))]
+
+
+@pytest.mark.parametrize(
+    ("stop", "pieces"),
+    [
+        (None, ["One", "", " 😀", "", "", "", " 漢", " two", " three", ""]),
+        (["never said at all"], ["One", "", " 😀", "", "", "", " 漢", " two", " three", ""]),
+        (["wo thr"], ["One", "", " 😀", "", "", "", " 漢", " t", ""]),
+    ],
+)
+def test_rows_map_to_the_same_characters_whole_and_streamed(engine, model, monkeypatch, stop, pieces):
+    said = reference.load(model)[1].encode("One 😀<|im_start|> 漢 two three<|im_end|>")
+    monkeypatch.setattr(Sampler, "__call__", lambda _, logits, tokens, prompt: said[len(tokens) - prompt])
+    (whole,), chunks = run(engine.chat(request(stop=stop)), engine.chat(request(stop=stop, stream=True)))
+    (choice,), parts = whole["choices"], [chunk["choices"][0] for chunk in chunks]
+    assert cut(choice["message"]["content"], choice["signal"]["chars"]) == pieces
+    streamed = "".join(part["delta"]["content"] for part in parts)
+    assert cut(streamed, [count for part in parts for count in part["signal"]["chars"]]) == pieces
+
+
+@given(st.text("ab \n\t😀漢字é\u0301\u200d", max_size=12))
+def test_a_given_reply_is_counted_as_if_it_were_generated(model, reply):
+    tokenizer = reference.load(model)[1]
+    tokens, chars = tokenize_reply(tokenizer, reply)
+    detokenizer = Detokenizer(tokenizer, [])
+    assert chars == [detokenizer.step(token, last=False)[1] for token in tokens]
+
+
+def test_a_reply_that_the_tokenizer_normalises_keeps_its_own_length(model):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(model)
+    tokenizer.backend_tokenizer.normalizer = NFC()
+    reply = "cafe\u0301 au lait"
+    tokens, chars = tokenize_reply(tokenizer, reply)
+    assert len(tokenizer.decode(tokens[:-1])) < sum(chars) == len(reply)
+    assert cut(reply, chars)[-3:] == [" la", "it", ""]
+
+
+@pytest.mark.parametrize("reply", ["", " One 😀<|im_start|>\n\n漢 "])
+def test_score_counts_all_of_the_given_reply(engine, reply):
+    ((signal,),) = run(engine.score(ScoreRequest(messages=user("Hi"), reply=reply)))
+    assert (len(signal["chars"]), sum(signal["chars"]), signal["chars"][-1]) == (len(signal["rows"]), len(reply), 0)
+
+
+@pytest.mark.parametrize(("prompt", "first"), [("Why? <think>\n", True), ("<think>Hm</think>\n", None)])
+def test_the_first_signal_says_if_the_prompt_has_opened_reasoning(engine, prompt, first):
+    (chunks,) = run(engine.complete(completion(prompt, max_tokens=2, stream=True)))
+    assert [chunk["choices"][0]["signal"].get("in_reasoning") for chunk in chunks] == [first, None]
 
 
 def test_a_client_that_leaves_frees_its_place(engine):
@@ -220,6 +277,7 @@ def test_a_client_that_leaves_frees_its_place(engine):
         ({"tools": [{"type": "function"}]}, "tools: the embedded engine"),
         ({"response_format": {"type": "json_object"}}, "response_format: the embedded engine"),
         ({"messages": user([{"type": "image_url"}])}, "only text"),
+        ({"messages": user("") * 1025}, "1025 messages"),
         ({"max_tokens": 1020}, "context of 1024"),
         ({"messages": user("x" * 10**6)}, "context of 1024"),
     ],

@@ -12,6 +12,7 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 import httpx
@@ -44,6 +45,13 @@ class Choice:
     @property
     def rows(self):
         return np.array([row for each in self.signals for row in each["rows"]], np.float32)
+
+    @property
+    def pieces(self):
+        """The text of each row."""
+        assert all(len(each["chars"]) == len(each["rows"]) for each in self.signals)
+        ends = accumulate((count for each in self.signals for count in each["chars"]), initial=0)
+        return [self.text[start:end] for start, end in pairwise(ends)]
 
     @property
     def answer_at(self):

@@ -2,6 +2,7 @@
 
 import json
 import math
+import time
 from contextlib import closing
 from functools import partial
 from http.client import HTTPConnection
@@ -11,12 +12,12 @@ import pytest
 from pydantic import BaseModel
 
 from flinch_core.bundle import save_bundle
-from flinch_core.contract import CHAT_PATH, COMPLETIONS_PATH
+from flinch_core.contract import CHAT_PATH, COMPLETIONS_PATH, HANDSHAKE_PATH
 from flinch_core.policy import Notices
 from tests.support.bundles import make_manifest, random_bundle
 from tests.support.servers import running
 from tests.vllm_plugin import tiny
-from tests.vllm_plugin.harness import MODEL, serve, together, wait_until
+from tests.vllm_plugin.harness import MODEL, events, serve, together, wait_until
 from tests.vllm_plugin.transcripts import TOLERANCE, Transcript
 
 pytestmark = pytest.mark.vllm_modes
@@ -292,3 +293,51 @@ def test_answer_at_with_a_parser_on_vllms_parser_engine(engine, options, reply, 
     ask = partial(engine.chat, "Hi", seed=engine.script(reply), ignore_eos=False, max_tokens=20, **options)
     replies = together(partial(ask, stream=True), partial(ask, stream=False))
     assert [each.choices[0].answer_at for each in replies] == [answer_at] * 2
+
+
+@pytest.mark.parametrize(
+    ("options", "reply", "pieces"),
+    [
+        ({}, "A b", [*"A b", ""]),
+        ({"stop": ["o. T", "never said"]}, "Two. Three", [*"Tw", "", "", "", ""]),
+        ({"stop": "o.", "include_stop_str_in_output": True}, "Two. Three", [*"Two."]),
+        ({"stop_token_ids": tiny.tokenizer().encode("o")}, "Two", [*"Tw", ""]),
+        (THINK, "<think>So</think>\nSo", [""] * 4 + [*"\nSo", ""]),
+        (THINK | {"include_reasoning": False}, "<think>So</think>So", [""] * 4 + [*"So", ""]),
+        ({"tools": TOOLS}, f"<a{call('f', 'a')}", [*"<a"] + [""] * 43),
+    ],
+    ids=["plain", "stop", "stop kept", "stop token", "reasoning", "hidden reasoning", "tool"],
+)
+def test_rows_map_to_the_same_characters_whole_and_streamed(engine, options, reply, pieces):
+    ask = partial(engine.chat, "Hi", seed=engine.script(reply), ignore_eos=False, max_tokens=80, **options)
+    replies = together(partial(ask, stream=True), partial(ask, stream=False))
+    assert [each.choices[0].pieces for each in replies] == [pieces] * 2
+
+
+@pytest.mark.parametrize("stream", [True, False])
+def test_an_echo_is_not_counted(engine, stream):
+    options = {"stream": stream, "seed": engine.script("Hi!"), "ignore_eos": False, "return_token_ids": False}
+    said = [*user("Hi"), {"role": "assistant", "content": "Hi"}]
+    chat = engine.chat("", messages=said, echo=True, **options)
+    completion = engine.complete("Hi", echo=True, **options)
+    for (choice,) in chat.choices, completion.choices:
+        assert (choice.text, [n for each in choice.signals for n in each["chars"]]) == ("HiHi!", [1, 1, 1, 0])
+    alone = engine.post_completion("Hi", echo=True, max_tokens=0, **options)
+    assert (events(alone)[0] if stream else alone.json())["choices"][0]["signal"]["chars"] == [0]
+
+
+@pytest.mark.parametrize(("prompt", "first"), [("Why? <think>\n", True), ("<think>Hm</think>\n", None)])
+def test_the_first_signal_says_if_the_prompt_has_opened_reasoning(engine, prompt, first):
+    signals = engine.complete(prompt).choices[0].signals
+    assert [each.get("in_reasoning") for each in signals] == [first] + [None] * (len(signals) - 1)
+
+
+def test_score_counts_all_of_the_given_reply(engine):
+    assert engine.score("Hi", "A</think> b<end>").choices[0].signals[0]["chars"] == [1, 8, 1, 1, 5, 0]
+
+
+def test_the_handshake_says_how_long_ago_the_last_step_was(engine):
+    start = time.monotonic()
+    engine.chat("Hi")
+    first, second = (engine.http.get(HANDSHAKE_PATH).json()["seconds_since_step"] for _ in range(2))
+    assert 0 <= min(first, second) < max(first, second) < time.monotonic() - start

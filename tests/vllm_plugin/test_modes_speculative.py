@@ -50,6 +50,7 @@ class TestNgramDraftsOnTheTransformersBackEnd:
         reply = engine.chat("ab" + "a" * 8, **only("a"), **limit)
         assert engine.steps(reply)[1] == [DRAFTS + 1]
         assert reply.choices[0].tokens == tiny.tokenizer().encode("aaa")
+        assert reply.choices[0].pieces == ["" if "stop" in limit else "a"] * 3
         engine.assert_matches_transformers(reply)
 
     def test_structured_output_is_measured_before_its_mask(self, engine):
@@ -57,7 +58,7 @@ class TestNgramDraftsOnTheTransformersBackEnd:
         reply = engine.chat(
             "say xyzxyzxy", structured_outputs={"choice": ["xyzxyzxy"]}, ignore_eos=False, max_tokens=12
         )
-        assert reply.choices[0].text == "xyzxyzxy"
+        assert reply.choices[0].pieces == [*"xyzxyzxy", ""]
         assert engine.metric(ACCEPTED) > accepted
         engine.assert_matches_transformers(reply)
 
@@ -96,6 +97,8 @@ class TestEagleDrafterAndHiddenReasoning:
         expected = [choice.tokens.index(tiny.THINK_END) + 1 for choice in known.choices]
         assert len(set(expected)) > 1
         assert [choice.answer_at for choice in reply.choices] == expected
+        for choice, whole, start in zip(reply.choices, known.choices, expected, strict=True):
+            assert choice.pieces == [""] * start + tiny.tokenizer().convert_ids_to_tokens(whole.tokens[start:])
         assert all(max(len(each["rows"]) for each in choice.signals) > 1 for choice in reply.choices)
 
     @pytest.mark.parametrize("stream", [True, False])

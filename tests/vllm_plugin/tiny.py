@@ -7,9 +7,10 @@ import numpy as np
 import torch
 from safetensors.torch import save_file
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
-from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, PreTrainedTokenizerFast
 
 from flinch_core.manifest import Fingerprint
+from tests.support.servers import SMALL
 
 EOS, THINK_END = 0, 2
 MARKERS = ["<think>", "</think>", "<tool_call>", "</tool_call>"]
@@ -42,6 +43,14 @@ def tokenizer():
     characters.decoder = decoders.ByteLevel()
     characters.add_tokens(MARKERS)
     return PreTrainedTokenizerFast(tokenizer_object=characters, eos_token=VOCABULARY[EOS], chat_template=TEMPLATE)
+
+
+@cache
+def marked_tokenizer():
+    """A real one, which splits characters and joins white space, with the same markers."""
+    real = AutoTokenizer.from_pretrained(SMALL)
+    real.add_tokens(MARKERS)
+    return real
 
 
 def prompt_tokens(text):

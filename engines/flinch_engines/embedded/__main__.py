@@ -53,7 +53,7 @@ def create_app(engine: EmbeddedEngine) -> FastAPI:
 
     @app.get(HANDSHAKE_PATH)
     async def handshake() -> Handshake:
-        return engine.handshake
+        return engine.report()
 
     @app.post(CHAT_PATH)
     async def chat(request: Request) -> Response:

@@ -19,6 +19,8 @@ from flinch_engines.embedded.sampling import Sampler
 from flinch_engines.embedded.scheduler import Scheduler
 from flinch_engines.embedded.schema import EmbeddedChat, EmbeddedCompletion, EmbeddedRequest
 from flinch_engines.embedded.sequence import Detokenizer, Sequence, Token
+from flinch_engines.offsets import tokenize_reply
+from flinch_engines.prompts import opens_reasoning
 
 MAX_PENDING = 1024
 _COMPLETION_TOKENS = 16  # OpenAI's default for max_tokens on /v1/completions
@@ -61,31 +63,43 @@ class EmbeddedEngine:
     def close(self) -> None:
         self._scheduler.close()
 
+    def report(self) -> Handshake:
+        return self._scheduler.progress.report(self.handshake)
+
     def chat(self, request: EmbeddedChat) -> AsyncGenerator[list[Json]]:
-        prompt = self._prompt(request.model, [message.model_dump() for message in request.messages])
-        limit = request.token_limit or max(self._context - len(prompt), 1)
-        self._require_fit("messages", len(prompt), limit)
-        return self._generate(request, _CHAT, [prompt], limit)
+        def prepare() -> tuple[list[list[int]], int]:
+            prompt = self._prompt(request.model, [message.model_dump() for message in request.messages])
+            limit = request.token_limit or max(self._context - len(prompt), 1)
+            self._require_fit("messages", len(prompt), limit)
+            return [prompt], limit
+
+        return self._generate(request, _CHAT, prepare)
 
     def complete(self, request: EmbeddedCompletion) -> AsyncGenerator[list[Json]]:
-        self._require_model(request.model)
-        prompts = [self._encode(text, "prompt", special_tokens=True) for text in request.prompt]
-        if not all(prompts):
-            raise ApiError(400, "prompt: a prompt cannot be empty.", param="prompt")
-        limit = request.max_tokens or _COMPLETION_TOKENS
-        self._require_fit("prompt", max(map(len, prompts)), limit)
-        return self._generate(request, _COMPLETIONS, prompts, limit)
+        def prepare() -> tuple[list[list[int]], int]:
+            self._require_model(request.model)
+            prompts = [self._encode(text, "prompt", special_tokens=True) for text in request.prompt]
+            if not all(prompts):
+                raise ApiError(400, "prompt: a prompt cannot be empty.", param="prompt")
+            limit = request.max_tokens or _COMPLETION_TOKENS
+            self._require_fit("prompt", max(map(len, prompts)), limit)
+            return prompts, limit
+
+        return self._generate(request, _COMPLETIONS, prepare)
 
     async def score(self, request: ScoreRequest) -> AsyncGenerator[list[Json]]:
-        prompt = self._prompt(request.model or self.handshake.model, request.messages)
-        reply = (*self._encode(request.reply, "reply"), self._model.tokenizer.eos_token_id)
+        prompt = await asyncio.to_thread(self._prompt, request.model or self.handshake.model, request.messages)
+        self._require_short(request.reply, "reply")
+        reply, chars = await asyncio.to_thread(tokenize_reply, self._model.tokenizer, request.reply)
         self._require_fit("messages", len(prompt), len(reply))
-        async with aclosing(self._run([_Job(prompt, len(reply), None, reply)], [], request.tap)) as tokens:
-            yield [dict(self._signal([token async for token in tokens], len(prompt)))]
+        async with aclosing(self._run([_Job(prompt, len(reply), None, tuple(reply))], [], request.tap)) as tokens:
+            yield [{**self._signal([token async for token in tokens], prompt), "chars": chars}]
 
     async def _generate(
-        self, request: EmbeddedRequest, route: _Route, prompts: list[list[int]], limit: int
+        self, request: EmbeddedRequest, route: _Route, prepare: Callable[[], tuple[list[list[int]], int]]
     ) -> AsyncGenerator[list[Json]]:
+        """`prepare` gives the prompts and the token limit. It can take seconds, so it stays off the event loop."""
+        prompts, limit = await asyncio.to_thread(prepare)
         defaults, tap, streamed = self._model.defaults, request.tap, bool(request.stream)
         jobs = [_Job(p, limit, Sampler(request, defaults, i)) for p in prompts for i in range(request.choices)]
         head = {"id": f"{route.id_prefix}-{uuid.uuid4().hex}", "created": int(time.time()), "model": request.model}
@@ -96,8 +110,8 @@ class EmbeddedEngine:
             last = tokens[-1]
             result = {"index": last.choice} | route.text("".join(token.text for token in tokens), streamed, first)
             result |= {"logprobs": None, "finish_reason": last.finish_reason}
-            prompt_tokens = len(jobs[last.choice].prompt) if first else None
-            return result | {"signal": self._signal(tokens, prompt_tokens)} if tap else result
+            prompt = jobs[last.choice].prompt if first else None
+            return result | {"signal": self._signal(tokens, prompt)} if tap else result
 
         async with aclosing(self._run(jobs, request.stop or [], tap)) as tokens:
             async for token in tokens:
@@ -142,10 +156,13 @@ class EmbeddedEngine:
             for sequence in sequences:
                 sequence.done = True
 
-    def _signal(self, tokens: list[Token], prompt_tokens: int | None) -> Signal:
+    def _signal(self, tokens: list[Token], prompt: list[int] | None) -> Signal:
         signal: Signal = {"bundle": self.handshake.bundle, "rows": [token.row for token in tokens]}
-        if prompt_tokens is not None:
-            signal["prompt_tokens"] = prompt_tokens
+        signal["chars"] = [token.chars for token in tokens]
+        if prompt is not None:
+            signal["prompt_tokens"] = len(prompt)
+            if opens_reasoning(self._model.tokenizer, prompt):
+                signal["in_reasoning"] = True
         if residuals := [token.residual for token in tokens if token.residual is not None]:
             signal["residuals"] = encode_residuals(np.stack(residuals))
         return signal
@@ -156,6 +173,8 @@ class EmbeddedEngine:
 
     def _prompt(self, model: str, messages: list[Json]) -> list[int]:
         self._require_model(model)
+        if len(messages) > self._context:  # the template would run for long, and hold up the model's thread
+            raise self._too_long("messages", f"{len(messages)} messages")
         plain = [_as_text(message, f"messages[{i}]") for i, message in enumerate(messages)]
         try:
             text = self._model.tokenizer.apply_chat_template(plain, add_generation_prompt=True, tokenize=False)
@@ -164,10 +183,13 @@ class EmbeddedEngine:
         return self._encode(text, "messages")
 
     def _encode(self, text: str, field: str, special_tokens: bool = False) -> list[int]:
-        if len(text) > self._context * _MAX_CHARACTERS_PER_TOKEN:
-            raise self._too_long(field, f"{len(text)} characters")
+        self._require_short(text, field)
         tokens: list[int] = self._model.tokenizer.encode(text, add_special_tokens=special_tokens, verbose=False)
         return tokens
+
+    def _require_short(self, text: str, field: str) -> None:
+        if len(text) > self._context * _MAX_CHARACTERS_PER_TOKEN:
+            raise self._too_long(field, f"{len(text)} characters")
 
     def _require_fit(self, field: str, prompt: int, reply: int) -> None:
         if prompt + reply > self._context:

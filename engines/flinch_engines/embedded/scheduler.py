@@ -13,9 +13,11 @@ from flinch_engines.embedded.attention import KeyValues, Span, capacity
 from flinch_engines.embedded.cpu import release_memory
 from flinch_engines.embedded.model import TappedModel
 from flinch_engines.embedded.sequence import Sequence
+from flinch_engines.progress import Progress
 from flinch_engines.scorer import make_scorer
 
 STEP_TOKENS = 256  # long prompts run in chunks of this, so that other replies keep moving
+SHARED_TOKENS = 32  # a prompt waits for another to read at least this many for both, as choices of one request do
 MAX_RUNNING = 64
 REMEMBERED = 64  # finished replies whose caches are kept, since a chat's next turn starts with its last one
 RELEASE_SECONDS = 20
@@ -27,6 +29,7 @@ class Scheduler:
     def __init__(self, model: TappedModel, weights: ProbeWeights | None, cache_tokens: int) -> None:
         self._model, self._cache_tokens = model, cache_tokens
         self._score = make_scorer(weights, model.device, model.dtype, STEP_TOKENS)
+        self.progress = Progress()
         self._arrivals: queue.SimpleQueue[Sequence | None] = queue.SimpleQueue()
         self._live: list[Sequence] = []
         self._finished: deque[Sequence] = deque(maxlen=REMEMBERED)
@@ -70,33 +73,42 @@ class Scheduler:
                 self._live.append(arrival)
 
     def _plan(self) -> list[tuple[Sequence, Span]]:
-        """Oldest first. A request that no longer fits in memory loses its cache, and rebuilds it when there is room."""
-        batch: list[tuple[Sequence, Span]] = []
-        room, budget = self._cache_tokens, STEP_TOKENS
-        for sequence in self._live[:MAX_RUNNING]:
-            room -= capacity(len(sequence.tokens))
-            if room < 0 and batch:
+        """Memory goes to the oldest. A request that no longer fits loses its cache, and rebuilds it when it does."""
+        running: list[Sequence] = []
+        room = self._cache_tokens
+        for sequence in self._live:
+            needed = capacity(len(sequence.tokens))
+            if not running or (needed <= room and len(running) < MAX_RUNNING):
+                running.append(sequence)
+                room -= needed
+            elif sequence.cache.length:
                 sequence.cache = KeyValues()
-            elif budget:
-                if not sequence.cache.length:
-                    sequence.cache = self._known_prefix(sequence)
-                start = sequence.cache.length
-                tokens = sequence.tokens[start : min(sequence.inputs, start + budget)]
-                budget -= len(tokens)
-                batch.append((sequence, Span(sequence.cache, tokens)))
+        sizes = {sequence: 1 for sequence in running if sequence.inputs == sequence.cache.length + 1}
+        if readers := [sequence for sequence in running if sequence not in sizes]:
+            sizes |= self._share(readers, STEP_TOKENS - len(sizes), [*self._finished, *running])
         while self._finished and sum(capacity(sequence.cache.length) for sequence in self._finished) > room:
             self._finished.popleft()
-        return batch
+        return [(sequence, sequence.next_span(sizes[sequence])) for sequence in running if sequence in sizes]
 
-    def _known_prefix(self, sequence: Sequence) -> KeyValues:
-        wanted = sequence.tokens[: sequence.next_row]
-        best, length = sequence, 0
-        for other in (*self._finished, *self._live[:MAX_RUNNING]):
-            known = min(len(wanted), other.cache.length)
-            shared = next((i for i in range(known) if wanted[i] != other.tokens[i]), known)
-            if shared > length:
-                best, length = other, shared
-        return best.cache.prefix(length)
+    def _share(self, readers: list[Sequence], budget: int, known: list[Sequence]) -> dict[Sequence, int]:
+        """How many tokens of each prompt to read. The oldest is sure of half, and the rest goes to the shortest."""
+        prefixes = {sequence: _longest_prefix(sequence, known) for sequence in readers}
+        unread = {sequence: sequence.inputs - length for sequence, (_, length) in prefixes.items()}
+        oldest = readers[0]
+        sizes = {oldest: min(unread[oldest], budget // 2)}
+        budget -= sizes[oldest]
+        for sequence in sorted(readers, key=unread.__getitem__):
+            if not budget:
+                break
+            if sequence is oldest or not any(_will_share(sequence, other, prefixes[other][1]) for other in sizes):
+                size = min(unread[sequence] - sizes.get(sequence, 0), budget)
+                sizes[sequence] = sizes.get(sequence, 0) + size
+                budget -= size
+        for sequence in sizes:
+            cache, length = prefixes[sequence]
+            if cache is not sequence.cache:
+                sequence.cache = cache.prefix(length)
+        return sizes
 
     def _step(self, batch: list[tuple[Sequence, Span]]) -> None:
         owners: list[tuple[Sequence, int]] = []  # for each row, its request and its position there
@@ -111,6 +123,7 @@ class Scheduler:
         model = self._model
         index = model.tensor(offsets)
         residual, logits = model.forward([span for _, span in batch], index)
+        self.progress.step()
         if not owners:
             return
         for (sequence, _), scores in zip(owners, logits, strict=True):
@@ -122,3 +135,19 @@ class Scheduler:
         for (sequence, _), token, row, offset in zip(owners, tokens, rows, offsets, strict=True):
             raw = residual[offset].to("cpu", torch.float32, copy=True).numpy() if sequence.wants_residuals else None
             sequence.emit(token, row, raw, ends_turn=token in model.end_tokens)
+
+
+def _longest_prefix(sequence: Sequence, others: list[Sequence]) -> tuple[KeyValues, int]:
+    """The cache that holds most of this request's first tokens, and how many. It may be the request's own."""
+    tokens, best, length = sequence.tokens, sequence.cache, sequence.cache.length
+    for other in others:
+        known = min(sequence.next_row, other.cache.length)
+        if known > length and other.tokens[length] == tokens[length] and other.tokens[:length] == tokens[:length]:
+            best, length = other.cache, next((i for i in range(length, known) if tokens[i] != other.tokens[i]), known)
+    return best, length
+
+
+def _will_share(sequence: Sequence, other: Sequence, start: int) -> bool:
+    """Whether the other request, reading on from `start`, is about to cache tokens that this one needs."""
+    end = start + SHARED_TOKENS
+    return end <= sequence.next_row and sequence.tokens[:end] == other.tokens[:end]

@@ -8,13 +8,14 @@ from tokenizers.decoders import DecodeStream
 
 from flinch_core.bundle import Floats
 from flinch_core.contract import Row
-from flinch_engines.embedded.attention import KeyValues
+from flinch_engines.embedded.attention import KeyValues, Span
 from flinch_engines.embedded.sampling import Sampler
 
 
 class Token(NamedTuple):
     choice: int
     text: str
+    chars: int  # of its own text, some of which may be held back for a later token to send
     row: Row
     residual: Floats | None
     finish_reason: str | None
@@ -29,14 +30,15 @@ class Detokenizer:
         self._reserve = max(map(len, stops), default=1) - 1
         self._held = ""
 
-    def step(self, token: int, last: bool) -> tuple[str, bool]:
-        """The text that is now certain, and whether a stop string ended it."""
-        text = self._held + (self._stream.step(self._tokenizer, token) or "")
+    def step(self, token: int, last: bool) -> tuple[str, int, bool]:
+        """The text that is now certain, the characters that the token completed, and whether a stop string came."""
+        piece = self._stream.step(self._tokenizer, token) or ""
+        text = self._held + piece
         if hits := [at for stop in self._stops if (at := text.find(stop)) >= 0]:
-            return text[: min(hits)], True
+            return text[: min(hits)], max(min(hits) - len(self._held), 0), True
         cut = len(text) if last else max(len(text) - self._reserve, 0)
         self._held = text[cut:]
-        return text[:cut], False
+        return text[:cut], len(piece), False
 
 
 @dataclass(eq=False)
@@ -65,12 +67,15 @@ class Sequence:
         """How many tokens are there to be run. Nothing follows a given reply's last token, so it is not one."""
         return len(self.tokens) - (self.sampler is None)
 
+    def next_span(self, size: int) -> Span:
+        return Span(self.cache, self.tokens[self.cache.length : self.cache.length + size])
+
     def emit(self, token: int, row: Row, residual: Floats | None, ends_turn: bool) -> None:
         self.emitted += 1
         ends_turn = ends_turn and self.sampler is not None
         full = self.emitted == self.limit
-        text, stopped = self.detokenizer.step(token, last=ends_turn or full)
+        text, chars, stopped = self.detokenizer.step(token, last=ends_turn or full)
         finish_reason = "stop" if ends_turn or stopped else "length" if full else None
         if finish_reason:
             self.done = True
-        self.deliver(Token(self.choice, text, row, residual, finish_reason))
+        self.deliver(Token(self.choice, text, chars, row, residual, finish_reason))

@@ -8,7 +8,6 @@ from vllm.exceptions import GenerationError
 from flinch_core.contract import Handshake
 from flinch_engines.vllm_plugin import frames
 from flinch_engines.vllm_plugin.serving import Recorder, Stream, is_tapped, screen
-from flinch_engines.vllm_plugin.signals import Signals
 
 
 class TappedCompletions:
@@ -29,24 +28,28 @@ class TappedCompletions:
         if not is_tapped(request):
             stock: Stream = self._stream(request, prompts, results, *args, **kwargs)
             return stock
-        recorder = Recorder(self._handshake, request)
+        recorder = Recorder(self._server, self._handshake, request)
         events = self._stream(request, prompts, _recorded(results, recorder, request), *args, **kwargs)
-        return _signed(events, results, recorder.signals)
+        return _signed(events, results, recorder)
 
     def whole(self, results: list[Any], request: Any, *args: Any, **kwargs: Any) -> Any:
         if not is_tapped(request):
             return self._whole(results, request, *args, **kwargs)
-        recorder = Recorder(self._handshake, request)
+        recorder = Recorder(self._server, self._handshake, request)
         outputs = [(result, output) for result in results for output in result.outputs]
-        for choice, (result, output) in enumerate(outputs):
-            _record(recorder, request, choice, result, output)
-        return recorder.sign(self._whole(results, request, *args, **kwargs))
+        for index, (result, output) in enumerate(outputs):
+            _record(recorder, request, index, result, output)
+        response = self._whole(results, request, *args, **kwargs)
+        for choice in response.choices:
+            if signal := recorder.take(choice.index):
+                choice.signal = signal
+        return response
 
 
 def _record(recorder: Recorder, request: Any, choice: int, result: Any, output: Any) -> None:
     if request.echo and not output.token_ids and not recorder.has_begun(choice):  # vLLM would echo with no row
         raise GenerationError("The engine stopped before the first token.")
-    recorder.record(choice, result, output)
+    recorder.record(choice, result, output, "" if request.echo and request.max_tokens == 0 else output.text)
 
 
 async def _recorded(results: Stream, recorder: Recorder, request: Any) -> Stream:
@@ -58,7 +61,7 @@ async def _recorded(results: Stream, recorder: Recorder, request: Any) -> Stream
             yield prompt, result
 
 
-async def _signed(events: Stream, results: Stream, signals: Signals) -> Stream:
+async def _signed(events: Stream, results: Stream, recorder: Recorder) -> Stream:
     async with aclosing(results), aclosing(events):
         async for frame in events:
-            yield frames.sign(frame, signals)
+            yield frames.sign(frame, recorder.take)

@@ -38,15 +38,19 @@ class Plugin:
     async def init_state(self, engine_client: Any, state: Any, args: Any) -> None:
         from flinch_engines.vllm_plugin.chat import TappedChat
         from flinch_engines.vllm_plugin.completions import TappedCompletions
-        from flinch_engines.vllm_plugin.serving import ask_workers
+        from flinch_engines.vllm_plugin.serving import ask_workers, watch_steps
 
         served = await ask_workers(engine_client, state)
+        state.flinch_progress = watch_steps(engine_client)
         state.flinch = TappedChat(state.openai_serving_chat, served)
         TappedCompletions(state.openai_serving_completion, served)
 
 
 async def handshake(request: Request) -> Response:
-    return Response(request.app.state.flinch.handshake.model_dump_json(), media_type="application/json")
+    state = request.app.state
+    return Response(
+        state.flinch_progress.report(state.flinch.handshake).model_dump_json(), media_type="application/json"
+    )
 
 
 async def score(asked: ScoreRequest, request: Request) -> Response:

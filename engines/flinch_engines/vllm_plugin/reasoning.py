@@ -7,10 +7,8 @@ from typing import Any
 Closers = dict[int, int]
 
 
-def closers(parser: Any, prompt: Sequence[int]) -> Closers:
-    """`parser` is vLLM's ReasoningParser for one request, or None. Empty if there is no end to look for."""
-    if parser is None or parser.is_reasoning_end(prompt):
-        return {}
+def closers(parser: Any) -> Closers:
+    """`parser` is vLLM's ReasoningParser for one request. Empty if no single token ends its reasoning."""
     if parser.engine_based_streaming:
         # An implicit end, such as the start of a tool call, is already part of the answer.
         implicit = parser.implicit_reasoning_end_token_ids

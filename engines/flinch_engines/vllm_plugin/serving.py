@@ -1,14 +1,18 @@
 """What the chat and completions hooks share: which requests may be tapped, and how the engine's outputs are read."""
 
-from collections.abc import AsyncGenerator
-from typing import Any, get_args
+from collections.abc import AsyncGenerator, Container
+from typing import Any, NamedTuple, get_args
 
 from vllm.exceptions import GenerationError
 
-from flinch_core.contract import TAP_ARG, Handshake, TapMode
+from flinch_core.contract import TAP_ARG, Handshake, Signal, TapMode
 from flinch_core.errors import ApiError, FlinchError, NoSignal
 from flinch_core.manifest import TOKEN_STATS
+from flinch_engines.progress import Progress
+from flinch_engines.prompts import opens_reasoning
 from flinch_engines.vllm_plugin import reasoning
+from flinch_engines.vllm_plugin.chars import CharCounter
+from flinch_engines.vllm_plugin.pieces import Pieces
 from flinch_engines.vllm_plugin.refusals import agreed_handshake, require_supported
 from flinch_engines.vllm_plugin.signals import Signals
 
@@ -24,6 +28,18 @@ async def ask_workers(engine: Any, state: Any) -> Handshake:
     handshake = agreed_handshake([report for workers in engines for report in workers])
     # Offline, the workers know the model only by its folder.
     return handshake.model_copy(update={"model": state.openai_serving_chat.models.model_name()})
+
+
+def watch_steps(engine: Any) -> Progress:
+    """vLLM hands its output processor the scheduler's statistics, or None, with each step's outputs."""
+    progress, update = Progress(), engine.output_processor.update_scheduler_stats
+
+    def on_step(scheduler_stats: Any) -> None:
+        progress.step()
+        update(scheduler_stats)
+
+    engine.output_processor.update_scheduler_stats = on_step
+    return progress
 
 
 def is_tapped(request: Any) -> bool:
@@ -47,23 +63,35 @@ async def screen(server: Any, handshake: Handshake, request: Any, *, default_ada
     return None
 
 
-class Recorder:
-    """Moves the rows of one request from the engine's outputs into its `signals`."""
+class _Choice(NamedTuple):
+    closers: reasoning.Closers
+    pieces: Pieces
+    chars: CharCounter
 
-    def __init__(self, handshake: Handshake, request: Any, reasoning_parser: Any = None) -> None:
+
+class Recorder:
+    """Moves the rows of one request from the engine's outputs into its signals."""
+
+    def __init__(
+        self,
+        server: Any,
+        handshake: Handshake,
+        request: Any,
+        reasoning_parser: Any = None,
+        markers: Container[str] = (),
+    ) -> None:
         width = handshake.manifest.width if handshake.manifest else TOKEN_STATS
         self.signals = Signals(handshake.bundle, width, request.vllm_xargs[TAP_ARG] == "residuals")
-        self._parser = reasoning_parser
-        self._closers: dict[int, reasoning.Closers] = {}  # for each choice that has begun
+        self._server, self._request, self._parser, self._markers = server, request, reasoning_parser, markers
+        self._choices: dict[int, _Choice] = {}
 
     def has_begun(self, choice: int) -> bool:
-        return choice in self._closers
+        return choice in self._choices
 
-    def record(self, choice: int, result: Any, output: Any) -> None:
-        closers, tokens, mask = self._closers.get(choice), output.token_ids, output.sampling_mask
-        if closers is None:
-            self.signals.begin(choice, len(result.prompt_token_ids))
-            closers = self._closers[choice] = reasoning.closers(self._parser, result.prompt_token_ids)
+    def record(self, choice: int, result: Any, output: Any, text: str) -> None:
+        """`text` is the output's, unless vLLM will drop that."""
+        closers, pieces, chars = self._choices.get(choice) or self._begin(choice, result.prompt_token_ids)
+        tokens, mask = output.token_ids, output.sampling_mask
         answer = reasoning.answer_offset(closers, tokens) if closers else None
         if answer is not None:
             closers.clear()
@@ -71,10 +99,19 @@ class Recorder:
             self.signals.add(choice, len(tokens), mask.token_ids if mask else [], answer)
         except NoSignal as error:
             raise GenerationError(str(error)) from None
+        chars.add(pieces.decode(tokens), text, output.finish_reason is not None, answer)
 
-    def sign(self, response: Any) -> Any:
-        """For a whole reply. vLLM's error response has no choices."""
-        for choice in getattr(response, "choices", ()):
-            if signal := self.signals.take(choice.index):
-                choice.signal = signal
-        return response
+    def take(self, choice: int, content: str | None = None, calls_tool: bool = False) -> Signal | None:
+        """The signal of the rows that are not yet sent. On chat, `content` is what is sent beside them."""
+        signal = self.signals.take(choice)
+        if signal and (chars := self._choices[choice].chars.count(content, calls_tool)) is not None:
+            signal["chars"] = chars
+        return signal
+
+    def _begin(self, choice: int, prompt: list[int]) -> _Choice:
+        self.signals.begin(choice, len(prompt), opens_reasoning(self._server.renderer.tokenizer, prompt))
+        reasons = self._parser is not None and not self._parser.is_reasoning_end(prompt)
+        closers = reasoning.closers(self._parser) if reasons else {}
+        chars = CharCounter(self._markers, in_content=not reasons)
+        self._choices[choice] = _Choice(closers, Pieces(self._server, self._request, prompt), chars)
+        return self._choices[choice]

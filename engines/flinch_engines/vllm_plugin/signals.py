@@ -15,6 +15,7 @@ from flinch_core.errors import NoSignal
 class _Unsent:
     rows: list[Row] = field(default_factory=list)
     prompt_tokens: int | None = None
+    in_reasoning: bool = False
     answer_at: int | None = None
     added: int = 0  # counts the rows that were sent, too
 
@@ -26,8 +27,8 @@ class Signals:
         self._bundle, self._width, self._residuals = bundle, width, residuals
         self._choices: defaultdict[int, _Unsent] = defaultdict(_Unsent)
 
-    def begin(self, choice: int, prompt_tokens: int) -> None:
-        self._choices[choice].prompt_tokens = prompt_tokens
+    def begin(self, choice: int, prompt_tokens: int, in_reasoning: bool = False) -> None:
+        self._choices[choice] = _Unsent(prompt_tokens=prompt_tokens, in_reasoning=in_reasoning)
 
     def add(self, choice: int, tokens: int, rows: list[Row], answer: int | None = None) -> None:
         """`answer` is the answer's first row, counted from the first of these."""
@@ -53,6 +54,8 @@ class Signals:
                 row[:] = cast(Row, [value if isfinite(value) else None for value in row])
         if unsent.prompt_tokens is not None:
             signal["prompt_tokens"], unsent.prompt_tokens = unsent.prompt_tokens, None
+            if unsent.in_reasoning:
+                signal["in_reasoning"] = True
         if unsent.answer_at is not None and unsent.answer_at < unsent.added:  # the reply may end before that row
             signal["answer_at"], unsent.answer_at = unsent.answer_at, None
         return signal
