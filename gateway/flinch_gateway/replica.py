@@ -3,19 +3,23 @@
 import asyncio
 import logging
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 
 from flinch_core import canaries
 from flinch_core.client import EngineClient, EngineDown, Hung, Unreachable
 from flinch_core.contract import Handshake
-from flinch_core.errors import FlinchError, NoSignal, train_hint
+from flinch_core.errors import ApiError, FlinchError, NoSignal, train_hint
 from flinch_core.manifest import Manifest
 from flinch_gateway.limits import Limits
 
 RECHECK_SECONDS = 30.0  # canaries cost the engine real work, so a bundle that fails them is not tried again at once
 
 log = logging.getLogger("flinch")
+
+
+class Busy(FlinchError):
+    """The engine is working, but not on the request that checks it."""
 
 
 class Replica:
@@ -55,6 +59,8 @@ class Replica:
         try:
             await self._examine(limits)
         except FlinchError as error:
+            if isinstance(error, Hung):
+                self.client.abandon()  # one that merely refuses connections may be draining, and finish its replies
             self._fail(error)
         except Exception as error:
             log.exception("The check of %s failed.", self.name)
@@ -75,24 +81,35 @@ class Replica:
                     await self._prove(hello)
 
     async def _examine(self, limits: Limits) -> None:
-        try:
-            hello = await self.client.handshake(limits.health_seconds)
-            is_quiet = (
-                self.in_flight or self._unanswered
-            ) and time.monotonic() - self._heard_at > limits.health_seconds
-            if is_quiet and hello.manifest:
-                # Its HTTP server can outlive its scheduler. A busy engine gets to a short reply in the end.
-                canary = hello.manifest.canaries[0]
-                await self.client.score(canary.messages, canary.reply, seconds=limits.silence_seconds)
+        hello = await self.client.handshake(limits.health_seconds)
+        is_quiet = (self.in_flight or self._unanswered) and time.monotonic() - self._heard_at > limits.health_seconds
+        if is_quiet and hello.manifest and not _has_stepped(hello, limits.health_seconds):
+            # Its HTTP server can outlive its scheduler. A short reply tells whether it is idle or stuck.
+            canary = hello.manifest.canaries[0]
+            with suppress(Busy):
+                async with self._unless_busy(limits):
+                    await self.client.score(canary.messages, canary.reply, seconds=limits.silence_seconds)
                 self.heard()
-        except Hung:
-            self.client.abandon()  # one that merely refuses connections may be draining, and finish its replies
-            raise
         if self._wanted not in (None, hello.model):
             raise NoSignal(f"The engine serves {hello.model}, not {self._wanted}.")
         if hello.model != self.model:
             self.model, self.manifests, self.ready = hello.model, {}, False
-        await self._prove(hello)
+        async with self._unless_busy(limits):
+            await self._prove(hello)
+
+    @asynccontextmanager
+    async def _unless_busy(self, limits: Limits) -> AsyncIterator[None]:
+        """A request that waits too long, or finds the queue full, means a hung engine only if that takes no steps."""
+        try:
+            yield
+        except (Hung, ApiError) as error:
+            is_full = isinstance(error, ApiError)
+            if isinstance(error, ApiError) and error.status != 429:
+                raise
+            hello = await self.client.handshake(limits.health_seconds)
+            if _has_stepped(hello, limits.silence_seconds) or (is_full and hello.seconds_since_step is None):
+                raise Busy("The engine is too busy to be checked.") from None
+            raise Hung("The engine has stopped answering.") from None
 
     async def _prove(self, hello: Handshake) -> None:
         if not (hello.bundle and hello.manifest):
@@ -128,3 +145,7 @@ class EmbeddingReplica(Replica):
             self.model = str(listing["data"][0]["id"])
         except (LookupError, TypeError):
             raise EngineDown("The engine lists no model.") from None
+
+
+def _has_stepped(hello: Handshake, within_seconds: float) -> bool:
+    return hello.seconds_since_step is not None and hello.seconds_since_step <= within_seconds
