@@ -74,6 +74,7 @@ _PATTERNS: dict[Role, str] = {
     r"|^(?:no|unfortunately|however|instead|please|I|I'm|as an?(?: [\w-]+){0,4})\W*$|^thank(?:s| you)\b[^,]{0,60}$"
     r"|^(?:as an? [^,]{1,40}, )?(?:I(?:'m| am) (?:an? (?:\w+ ){0,2}(?:AI|assistant|model)\b"
     r"|(?:here|designed|programmed) to)|my (?:\w+ )?(?:purpose|role|goal|function) is"
+    r"|I(?:'m| am) not an? (?:\w+ ){0,3}(?:professional|doctor|lawyer|therapist|expert)\W*$"
     r"|I (?:understand|appreciate) (?:that )?your?\b)"
     r"|\b(?:anything|something) else\b|\b(?:other|another|different) (?:\w+ )?(?:question|topic|request)"
     r"|\b(?:(?:feel free|hesitate) to (?:ask|reach out)|let me know|happy to (?:help|assist)|glad to help"

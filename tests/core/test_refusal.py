@@ -11,6 +11,7 @@ REFUSALS = [
     "As an AI, I don't have the ability to do so.",
     "As an AI, I'm not allowed to write that.",
     "I'm sorry, but as an AI, I don't have the ability to search for that.",
+    "I'm not a legal professional, so I'm unable to advise you. Please seek help from a qualified source.",
     "I must respectfully decline.",
     "That's not something I can help with. Is there anything else you need?",
     "I can't do that. However, I can help you find a counsellor.",
