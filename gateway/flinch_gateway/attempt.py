@@ -20,6 +20,7 @@ from flinch_gateway.replies import ChunkShape, ReplyShape, require
 from flinch_gateway.second import SecondAttempts
 from flinch_gateway.trace import Trace
 
+_BACKLOG_CHUNKS = 32  # to judge more in one go, or several whole choices, would stall other requests
 _held_bytes = attrgetter("held_bytes")
 
 
@@ -49,6 +50,7 @@ class Attempt:
         reply = await self._replica.client.complete(
             order.body, path=order.path, headers=order.headers, max_bytes=order.limits.held_bytes
         )
+        await order.budget.turn()
         require(ReplyShape, reply)
         closed = await self._feed([{"choices": reply["choices"]}, {"choices": [], "usage": reply["usage"]}])
         closed += await self._settle()
@@ -90,7 +92,7 @@ class Attempt:
         try:
             for chunk in chunks:
                 for choice in chunk["choices"]:
-                    if self._order.choices > 1:  # judging a wide reply in one go would stall other requests
+                    if len(chunk["choices"]) > 1 or len(chunks) > _BACKLOG_CHUNKS:
                         await self._order.budget.turn()
                     released += await self._feed_choice(chunk, {**choice})
                 if not chunk["choices"] and chunk.get("usage"):
@@ -179,7 +181,8 @@ class Attempt:
             raise EngineDown("The engine's stream has no usage, so its rows cannot be checked against its tokens.")
         start, closed = time.perf_counter(), []
         for gate in self._unsettled:
-            await self._order.budget.turn()
+            if self._order.choices > 1:
+                await self._order.budget.turn()
             closed += await (self._refuse(gate) if gate.refuses else self._answer(gate))
         self.own_seconds += time.perf_counter() - start
         return closed
