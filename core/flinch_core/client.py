@@ -11,6 +11,7 @@ import aiohttp
 import orjson
 from pydantic import ValidationError
 
+from flinch_core.budget import UNBOUNDED, Budget
 from flinch_core.contract import CHAT_PATH, HANDSHAKE_PATH, SCORE_PATH, TAP_ARG, Handshake, Json, Signal, TapMode
 from flinch_core.errors import ApiError, FlinchError, NoSignal, describe
 
@@ -75,12 +76,13 @@ class _Reader:
         self._since = None
         return data
 
-    async def read_all(self, max_bytes: int) -> bytes:
+    async def read_all(self, max_bytes: int, budget: Budget = UNBOUNDED) -> bytes:
         body = bytearray()
         while not self._content.at_eof():
             body += await self.read()
             if len(body) > max_bytes:
                 raise TooLarge
+            budget.hold_reply(len(body))
         return bytes(body)
 
     def abandon(self) -> None:
@@ -155,8 +157,9 @@ class EngineClient:
         path: str = CHAT_PATH,
         headers: dict[str, str] | None = None,
         max_bytes: int = MAX_REPLY_BYTES,
+        budget: Budget = UNBOUNDED,
     ) -> Json:
-        return await self.call(path, body | {"vllm_xargs": {TAP_ARG: tap}}, headers, max_bytes)
+        return await self.call(path, body | {"vllm_xargs": {TAP_ARG: tap}}, headers, max_bytes, budget=budget)
 
     async def call(
         self,
@@ -165,10 +168,13 @@ class EngineClient:
         headers: dict[str, str] | None = None,
         max_bytes: int = MAX_REPLY_BYTES,
         seconds: float | None = None,
+        budget: Budget = UNBOUNDED,
     ) -> Json:
         """A GET if there is no body. `seconds` is the longest silence."""
         async with self._open(path, body, headers, seconds) as reader:
-            return _parse(await reader.read_all(max_bytes), trusted=True)
+            data = await reader.read_all(max_bytes, budget)
+        await budget.turn()
+        return _parse(data, trusted=True)
 
     async def stream(
         self, body: Json, path: str, headers: dict[str, str], max_bytes: int, seconds: float | None
