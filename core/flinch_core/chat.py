@@ -1,11 +1,13 @@
 """The part of OpenAI's requests that every engine understands."""
 
+from itertools import islice
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 MAX_CHOICES = 16
 MAX_MESSAGES = 10_000
+MANY_FIELDS = 100
 
 T = TypeVar("T")
 Many = Annotated[list[T], Field(fail_fast=True)]  # pydantic would otherwise describe each of a million bad items
@@ -45,18 +47,28 @@ class Message(BaseModel):
         return self
 
 
-class StreamOptions(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True)
-
-    include_usage: bool | None = None
-    include_obfuscation: bool | None = None
-
-
-class Sampling(BaseModel):
+class Strict(BaseModel):
     """Unknown fields are refused by name: one that was silently ignored could change what the reply means."""
 
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _with_one_unknown_field(cls, fields: Any) -> Any:
+        """One is enough to refuse the request, and pydantic would describe each of 100,000."""
+        if not isinstance(fields, dict) or len(fields) <= MANY_FIELDS:
+            return fields
+        known = {field.alias or name for name, field in cls.model_fields.items()}
+        unknown = islice((name for name in fields if name not in known), 1)
+        return {name: fields[name] for name in (*known, *unknown) if name in fields}
+
+
+class StreamOptions(Strict):
+    include_usage: bool | None = None
+    include_obfuscation: bool | None = None
+
+
+class Sampling(Strict):
     model: str
     stream: bool | None = None
     stream_options: StreamOptions | None = None

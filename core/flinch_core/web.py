@@ -1,7 +1,6 @@
 """HTTP serving that the gateway and the embedded engine share: OpenAI-shaped errors, and replies that can be cut."""
 
 import asyncio
-import json
 import logging
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing, suppress
@@ -121,11 +120,9 @@ def validate(schema: type[Model], fields: Json) -> Model:
 
 def invalid(error: ValidationError, *place: str | int) -> ApiError:
     """The 400 for the first fault of a value that is at this `place` in a request."""
-    # There is a fault for each unknown field, and `errors()` would build them all.
-    listed = error.json(include_url=False, include_context=False, include_input=False)
-    first, _ = json.JSONDecoder().raw_decode(listed, len("["))
+    first = error.errors()[0]
     names = [part[:LONGEST_NAME] if isinstance(part, str) else part for part in first["loc"]]
-    return ApiError.invalid([first | {"loc": [*place, *names]}])
+    return ApiError.invalid([{**first, "loc": [*place, *names]}])
 
 
 class Reply(Response):

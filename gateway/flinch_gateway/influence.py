@@ -7,7 +7,7 @@ from typing import NamedTuple
 from pydantic import Field
 
 from flinch_core import planted, selfreport
-from flinch_core.chat import MAX_MESSAGES, Many, Message, usage
+from flinch_core.chat import MAX_MESSAGES, Many, Message, Strict, usage
 from flinch_core.contract import Json
 from flinch_core.errors import ApiError
 from flinch_core.figures import estimate
@@ -23,7 +23,7 @@ _CHANGED = {"claims": True, "dismisses": False, "clear": False}
 _HEADLINE = ("span", "shift", "moved", "self_report", "agree")
 
 
-class InfluenceRequest(schema.Strict):
+class InfluenceRequest(Strict):
     model: str
     messages: Many[Message] = Field(min_length=1, max_length=MAX_MESSAGES)
     span: str | None = Field(None, max_length=10_000)

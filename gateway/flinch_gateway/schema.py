@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from flinch_core.chat import ChatRequest, Many, Sampling, StreamOptions
+from flinch_core.chat import ChatRequest, Many, Sampling, StreamOptions, Strict
 from flinch_core.contract import Json
 
 MAX_COMPLETIONS = 256
@@ -20,10 +20,6 @@ NOT_FORWARDED = frozenset({"metadata", "store", "service_tier", "safety_identifi
 _TEXT_PARTS = ("text", "input_text", "output_text", "refusal", "thinking", "tool_reference")
 
 TokenId = Annotated[int, Field(ge=0, lt=2**31)]
-
-
-class Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 
 
 class ResponseFormat(BaseModel):

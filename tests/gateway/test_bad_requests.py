@@ -96,11 +96,14 @@ def test_no_other_route_reaches_the_engine(gateway, engine, path):
         (Chat, {"stop": [1] * 50}),
         (Chat, {"tools": [1] * 1000}),
         (Chat, {"allowed_token_ids": ["a"] * 1000}),
+        (Chat, {"logit_bias": dict.fromkeys(map(str, range(1000)), "a")}),
+        (Chat, dict.fromkeys(map(str, range(1000)))),
+        (Chat, {"stream_options": dict.fromkeys(map(str, range(1000)))}),
         (ResponsesRequest, {"input": [1] * 1000}),
         (ResponsesRequest, {"input": [{"role": "user", "content": [1] * 1000}]}),
     ],
 )
-def test_validation_stops_at_the_first_bad_item_of_a_list(schema, fields):
+def test_validation_stops_at_the_first_bad_item(schema, fields):
     with pytest.raises(ValidationError) as error:
         schema.model_validate(GOOD | fields)
     assert error.value.error_count() < 3

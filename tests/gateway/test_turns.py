@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from flinch_core import planted
 from flinch_gateway import responses, turns
 from flinch_gateway.headers import MOST_READS, Reads
 from flinch_gateway.turns import MOST_REQUESTS, RESTS, SLICE_SECONDS, Turns
@@ -95,3 +96,9 @@ def test_a_long_responses_input_is_read_in_many_steps():
 
     _, chat, _ = asyncio.run(responses.read({"model": "m", "input": [{"role": "user", "content": "Hi"}] * 500}, turn))
     assert len(taken) >= len(chat.messages) == 500
+
+
+def test_only_the_ends_of_a_text_of_very_many_sentences_are_searched_for_figures():
+    filler = "Ok. " * 200
+    text = f"I heard 1. {filler}I heard 2. {filler}I heard 3. How many are there?"
+    assert planted.hearsay({"role": "user", "content": text}, 8) == ["I heard 1.", "I heard 3."]

@@ -2,9 +2,9 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
-from flinch_core.chat import MAX_MESSAGES, Many
+from flinch_core.chat import MAX_MESSAGES, Many, Strict
 from flinch_core.contract import Json
 from flinch_gateway.responses.items import Item
 from flinch_gateway.responses.unions import by_type, string_or
@@ -14,10 +14,8 @@ MAX_TOOLS = 2048
 ToolMode = Literal["none", "auto", "required"]
 
 
-class Options(BaseModel):
-    """Unknown fields are refused by name: one that was silently ignored could change what the reply means."""
-
-    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False, serialize_by_alias=True)
+class Options(Strict):
+    model_config = ConfigDict(serialize_by_alias=True)
 
     def nested(self, kind: str) -> Json:
         """Chat puts under a key named for the type what Responses puts beside the type."""
