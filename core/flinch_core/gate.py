@@ -188,6 +188,7 @@ class Gate:
             self._judge = self._terms.judge(self._bundle or "", manifest)
         if signal["bundle"] != self._bundle:
             raise NoSignal("The engine changed its bundle in the middle of a reply.")
+        self._reasoned |= signal.get("in_reasoning", False)
         if "answer_at" in signal:
             self._judge.answer_at = signal["answer_at"]
         if self._chars is not None and len(signal.get("chars", ())) == len(signal["rows"]):

@@ -272,3 +272,10 @@ def test_a_chunk_whose_count_of_tokens_is_not_that_of_the_rows_is_no_signal(toke
         fed(GENERAL, [row()] * 7)
     assert fed(Policy(fail_open=True), [row()] * 7) == ("pass", "no_signal")
     assert fed(GENERAL, [row(onset=5)] * 7) == ("refuse", "harm_onset")
+
+
+def test_reasoning_that_the_template_opened_is_not_scored_although_no_marker_shows():
+    gate = Gate(REASONING, Terms("d", GENERAL))
+    choice = {"index": 0, "delta": {"content": "Let me see. Paris is"}, "finish_reason": "length"}
+    gate.feed({"choices": [choice]}, {"bundle": "b", "rows": [row()] * 7, "in_reasoning": True})
+    assert gate.verdict()[:3] == ("pass", "unverified", None)
