@@ -85,7 +85,7 @@ class Routes:
         call = Call(self._gateway, http, path := http.scope["path"])
         request, fields = await call.read(_RELAYED[path])
         model, _, exchange = call.route(request.model)
-        return call.reply(exchange.relay(path, fields | {"model": model}), stream=False)
+        return call.reply(exchange.relay(path, fields | {"model": model}, call.place), stream=False)
 
     async def models(self, http: Request) -> Response:
         listed = names.listed(self._gateway.fleet.models, Call(self._gateway, http, "/v1/models").caller)

@@ -48,7 +48,7 @@ class Attempt:
     async def _whole(self) -> AsyncGenerator[list[Json]]:
         order = self._order
         reply = await self._replica.client.complete(
-            order.body, path=order.path, headers=order.headers, max_bytes=order.limits.held_bytes
+            order.body, path=order.path, headers=order.headers, max_bytes=order.limits.held_bytes, budget=order.budget
         )
         await order.budget.turn()
         require(ReplyShape, reply)

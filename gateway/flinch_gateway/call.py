@@ -29,7 +29,7 @@ HUGE_BYTES = 2**21
 class Call:
     """One request from a caller who has been let in, under the rules that were in force when it arrived."""
 
-    _place: Place  # once it has been read
+    place: Place  # once it has been read
 
     def __init__(self, gateway: Gateway, http: Request, route: str, as_operator: bool = False) -> None:
         self._gateway, self._http, (self._config, keyring) = gateway, http, gateway.rules
@@ -49,18 +49,18 @@ class Call:
     def _admit(self) -> Place:
         held, limits = self._record.held, self._config.limits
         is_shared = len(self._config.keys) > 1
-        self._place = held.enter_context(self._gateway.capacity.place(limits, self.caller.name, is_shared))
+        self.place = held.enter_context(self._gateway.capacity.place(limits, self.caller.name, is_shared))
         held.enter_context(self._gateway.allowances.admitted(self.caller))
-        return self._place
+        return self.place
 
     async def turn(self) -> None:
         """Await it before a step whose time grows with the request."""
-        await self._place.turn()
+        await self.place.turn()
 
     def charge(self, at_once: int, in_all: int) -> None:
         """Count each generation as a request, all of them or none."""
         if in_all > 1:
-            self._place.hold_generations(at_once)
+            self.place.hold_generations(at_once)
             self._record.held.enter_context(self._gateway.allowances.widened(self.caller, at_once, in_all))
 
     def policy(self, domain: str) -> Policy:
@@ -104,20 +104,20 @@ class Call:
         id = ledger.ids.mint("chatcmpl" if path == CHAT_PATH else "cmpl", key, request.choices)
         headers, limits = self._record.headers, self._config.limits
         order = Order(
-            id, path, body, headers, request.choices, request.wants_usage, terms, limits, traced, hearsay, self._place
+            id, path, body, headers, request.choices, request.wants_usage, terms, limits, traced, hearsay, self.place
         )
         events = exchange.generate(order, None if traced else accounts)
-        return self._in_turns(events) if self._place.size > LARGE_BYTES else events
+        return self._in_turns(events) if self.place.size > LARGE_BYTES else events
 
     def reply(self, events: AsyncGenerator[list[Json]], stream: bool | None, named: bool = False) -> Reply:
-        return Reply(events, bool(stream), named=named, seconds=self._config.limits.request_seconds, budget=self._place)
+        return Reply(events, bool(stream), named=named, seconds=self._config.limits.request_seconds, budget=self.place)
 
     async def _in_turns(self, events: AsyncGenerator[list[Json]]) -> AsyncGenerator[list[Json]]:
         """A large request is slow to write to the engine, and a reply can repeat all of it."""
         async with aclosing(events):
             await self.turn()
             async for batch in events:
-                if self._place.size > HUGE_BYTES:  # other streams never wait between tokens
+                if self.place.size > HUGE_BYTES:  # other streams never wait between tokens
                     await self.turn()
                 yield batch
 

@@ -6,6 +6,7 @@ import time
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing, contextmanager
 
+from flinch_core.budget import Budget
 from flinch_core.client import EngineDown, TooLarge
 from flinch_core.contract import Json
 from flinch_core.errors import ApiError, NoSignal
@@ -57,13 +58,15 @@ class Exchange:
                     if sent or not self._can_retry(generates=True):
                         raise
 
-    async def relay(self, path: str, body: Json) -> AsyncGenerator[list[Json]]:
+    async def relay(self, path: str, body: Json, budget: Budget) -> AsyncGenerator[list[Json]]:
         with self._accounted():
             while True:
                 replica = self._next(generates=None)
                 try:
                     with replica.busy():
-                        reply = await replica.client.call(path, body, self._record.headers, self._limits.held_bytes)
+                        reply = await replica.client.call(
+                            path, body, self._record.headers, self._limits.held_bytes, budget=budget
+                        )
                     break
                 except EngineDown:
                     if not self._can_retry(generates=None):
