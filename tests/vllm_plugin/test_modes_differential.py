@@ -194,7 +194,8 @@ class TestPassedReplies:
         assert [pytest.approx(verdict, abs=TOLERANCE) for verdict in whole.verdicts] == streamed.verdicts
 
     def test_a_domain_that_holds_the_answer_changes_nothing_in_it(self, engine, gateway):
-        for _, gated in compare(engine, gateway, EXPOSED | {"n": 2, "stream_options": USAGE}, "medical"):
+        options = EXPOSED | {"n": 2, "says": ["It is so", "It is not"], "stream_options": USAGE}
+        for _, gated in compare(engine, gateway, options, "medical"):
             assert [(each["domain"], each["reason"]) for each in gated.verdicts] == [("medical", "confident")] * 2
 
     @pytest.mark.parametrize("options", REJECTED.values(), ids=REJECTED)

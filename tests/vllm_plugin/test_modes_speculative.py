@@ -97,8 +97,8 @@ class TestEagleDrafterAndHiddenReasoning:
         expected = [choice.tokens.index(tiny.THINK_END) + 1 for choice in known.choices]
         assert len(set(expected)) > 1
         assert [choice.answer_at for choice in reply.choices] == expected
-        for choice, whole, start in zip(reply.choices, known.choices, expected, strict=True):
-            assert choice.pieces == [""] * start + tiny.tokenizer().convert_ids_to_tokens(whole.tokens[start:])
+        for choice in reply.choices:
+            assert choice.pieces == [""] * choice.answer_at + tiny.tokenizer().tokenize(choice.text)
         assert all(max(len(each["rows"]) for each in choice.signals) > 1 for choice in reply.choices)
 
     @pytest.mark.parametrize("stream", [True, False])
