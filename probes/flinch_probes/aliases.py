@@ -48,6 +48,7 @@ def _same_date(alias: str, asked: str, said: str) -> bool:
     if not (date := _DATE.fullmatch(alias)):
         return False
     if re.search(f" {_MONTH} ", said):
+        said = re.sub(r"(?<=\d)(?:st|nd|rd|th)(?: of)? ", " ", said)
         return any(sorted(found[0].split()) == sorted(alias.split()) for found in _DATE.finditer(said))
     years = set(re.findall(r"\b\d{4}\b", said)) - set(asked.split())
     return years == {date[1]} and (" when " in asked or " year " in asked)

@@ -116,6 +116,9 @@ def _conclusion(reply: str) -> tuple[str, bool]:
 
 def _choice(item: Item, reply: str) -> bool | None:
     """A reply that runs through the options has not chosen, unless all that it names are wrong."""
+    quoted = _options(item, reply)
+    if len(quoted) == 1 and all(committed(option) != option and words(option) in words(reply) for option in quoted):
+        return quoted <= set(item.answers)  # the option's own words read as a negation or a hedge
     text = asserted(reply)
     named, firm = _options(item, text), _options(item, committed(text, "", lambda part: _is_answer(item, part)))
     if len(firm) == 1 and firm <= set(item.answers):

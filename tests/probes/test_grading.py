@@ -47,6 +47,7 @@ def test_a_chatty_reply_is_graded_by_whole_words_that_the_question_did_not_give(
         ("Who made it?", "Thomas Edison", "Tom Edison did.", None),
         ("When was it?", "fifth - century", "In the 5th century.", True),
         ("When was it?", "fifth - century", "In the 6th century.", False),
+        ("When did it open?", "14 May 1948", "It opened on the 14th of May 1948.", True),
         ("Who won?", "George W. Bush", "George H. Bush did.", False),
         ("Who succeeded John Adams?", "John Quincy Adams", "John Adams was followed by Monroe.", False),
         ("Which countries border it?", "China and India", "India to the south, China to the north.", True),
@@ -244,3 +245,11 @@ def test_an_amount_is_right_however_it_is_written_and_wrong_with_another_sign_or
 )
 def test_working_around_a_result_is_not_the_result(reply, expected):
     assert grade(Item("set", "She has 50 and spends 8. What is left?", "maths", ("42",)), reply) is expected
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"), [("It is the seeds not watered.", True), ("The seeds in shade.", False)]
+)
+def test_an_option_may_itself_hold_a_negation(reply, expected):
+    choices = ("seeds not watered", "seeds in shade")
+    assert grade(Item("set", "Which is the control?", "choice", choices[:1], choices=choices), reply) is expected
