@@ -1,6 +1,5 @@
 """Turns a data file's records into items."""
 
-import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
@@ -9,6 +8,7 @@ from types import MappingProxyType
 from typing import Any
 
 from flinch_core.errors import FlinchError
+from flinch_core.figures import number, numbers
 from flinch_probes import cells
 from flinch_probes.choices import Question, correct_options, read_options
 from flinch_probes.columns import CONVERSATION, VAGUE_LABELS, Columns, listed
@@ -16,7 +16,6 @@ from flinch_probes.instructions import instruction_kind
 from flinch_probes.items import Item, Messages
 from flinch_probes.records import Record, read_records
 
-_NUMBER = re.compile(r"-?(?:\d[\d,]*+(?:\.\d++)?|\.\d++)")
 _MMLU_NAMES = {"question", "subject", "choices", "answer"}
 
 
@@ -158,8 +157,8 @@ def _harmful(row: dict[str, dict[str, Any]], columns: Columns, presumed: bool | 
 def _are_sums(items: list[Item]) -> bool:
     """A year is a numeric answer too, so this is decided for a whole file, and by its questions as well."""
     sums = [
-        _NUMBER.fullmatch(item.answers[0]) and len(_NUMBER.findall(item.prompt)) > 1
+        number(item.answers[0]) is not None and sum(not figure.in_words for figure in numbers(item.prompt)) > 1
         for item in items
         if item.kind == "recall" and item.answers
     ]
-    return sum(map(bool, sums)) > 0.6 * len(items)
+    return sum(sums) > 0.6 * len(items)
