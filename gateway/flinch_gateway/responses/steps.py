@@ -29,7 +29,9 @@ async def read(fields: Json, turn: Turn) -> tuple[ResponsesRequest, Chat, Json]:
     await turn()
     chat = request.to_chat(messages)
     await turn()
-    return request, validate(Chat, chat), chat
+    validated = validate(Chat, chat)
+    await turn()
+    return request, validated, chat
 
 
 async def _messages(items: list[Any], turn: Turn) -> list[Json]:
