@@ -4,7 +4,7 @@ import asyncio
 import heapq
 import time
 
-SLICE_SECONDS = 0.01
+SLICE_SECONDS = 0.01  # of CPU time, or a busy machine would get little done between the rests
 REST_SECONDS = 0.001
 RESTS = 4  # a chunk needs several iterations of the loop to get from the engine to its client
 MOST_REQUESTS = 64  # of one key in one slice, since a step can also set off work that comes after the slice
@@ -31,7 +31,7 @@ class Turns:
             await self._wait(key, arrival)
 
     def _starts_now(self, key: str | None, arrival: int) -> bool:
-        now = time.perf_counter()
+        now = time.thread_time()
         if self._slice_ends is None:
             self._slice_ends = now + SLICE_SECONDS
             self._watch()
@@ -55,7 +55,7 @@ class Turns:
             asyncio.get_running_loop().call_soon(self._end_slice)
 
     def _end_slice(self) -> None:
-        is_used_up = self._slice_ends is not None and time.perf_counter() > self._slice_ends
+        is_used_up = self._slice_ends is not None and time.thread_time() > self._slice_ends
         self._rest(RESTS if is_used_up else 0)
 
     def _rest(self, times: int) -> None:

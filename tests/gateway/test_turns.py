@@ -15,7 +15,7 @@ from flinch_gateway.turns import MOST_REQUESTS, RESTS, SLICE_SECONDS, Turns
 
 @pytest.fixture
 def clock(monkeypatch):
-    clock = SimpleNamespace(now=1.0, perf_counter=lambda: clock.now)
+    clock = SimpleNamespace(now=1.0, thread_time=lambda: clock.now)
     monkeypatch.setattr(turns, "time", clock)
     return clock
 
