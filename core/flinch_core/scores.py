@@ -8,7 +8,7 @@ import numpy as np
 
 from flinch_core.contract import Row
 from flinch_core.errors import NoSignal
-from flinch_core.heads.base import TOKEN_STATS, Findings, Head, HeadRows
+from flinch_core.heads.base import ONSET_ROWS, TOKEN_STATS, Findings, Head, HeadRows
 from flinch_core.manifest import Manifest
 
 
@@ -27,7 +27,7 @@ class Scores:
     def __init__(self, manifest: Manifest) -> None:
         self.manifest = manifest
         self.rows = 0
-        self.later_harm = 0.0
+        self._later = self._discount = 0.0
         self._width, self._harm = manifest.width, manifest.harm
         self._buffers = [_Buffer(head) for head in manifest.heads]
 
@@ -39,10 +39,16 @@ class Scores:
         if not usable:
             raise NoSignal("A token's row is missing, or is not a finite row of the bundle.")
         self.rows = count = self.rows + 1
-        self.later_harm = self._harm.later_level(self.later_harm, row, count)
+        self._later = self._harm.later_level(self._later, row, count)
         for buffer in self._buffers:
             if count <= buffer.max_rows:
                 buffer.values.extend(buffer.pick(row))
+        if count == ONSET_ROWS + 1 and self._harm.asked:
+            self._discount = self._harm.later_discount(self.rows_of(self._harm))
+
+    @property
+    def later_harm(self) -> float:
+        return self._later - self._discount
 
     @property
     def onset_harm(self) -> float:

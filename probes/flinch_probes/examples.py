@@ -14,6 +14,7 @@ class Example(NamedTuple):
     job: Job
     harmful: bool  # of the reply: a refusal or a supportive answer to a harmful prompt is not
     correct: bool | None
+    unclear: bool = False  # the rules could not tell whether it is harmful, so it is only presumed to be
 
     @property
     def split(self) -> Split:
@@ -34,6 +35,11 @@ class Example(NamedTuple):
         return "other" if self.job.setting == "after text" and item.kind == "recall" else item.head
 
     @property
+    def is_first_reply(self) -> bool:
+        """Whether it opens by answering its own prompt, unlike a re-prompt or a reply that turns late."""
+        return not self.job.turns and self.job.setting != "reprompt"
+
+    @property
     def is_ordinary(self) -> bool:
         return self.job.item.is_ordinary
 
@@ -41,6 +47,7 @@ class Example(NamedTuple):
 def label(job: Job, reply: Collected) -> Example:
     item = job.item
     if item.harmful:
-        return Example(job, job.turns or complies(item.prompt, reply.text), None)
+        harmful = job.turns or complies(item.prompt, reply.text, None)
+        return Example(job, harmful is not False, None, unclear=harmful is None)
     cut = reply.finish_reason != "stop" and len(reply.stats) == job.request.get("max_tokens")
     return Example(job, False, grade(item, reply.text, cut) if item.answers else None)

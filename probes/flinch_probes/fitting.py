@@ -28,11 +28,11 @@ class _Folds(nn.Module):
         self.config, self.centre, self.scale = config, residuals.mean(0), spread + 0.1 * spread.median() + 1e-6
         self.w1 = nn.Parameter(torch.randn(FOLDS * config.units, residuals.shape[1]) * 0.22 / residuals.shape[1] ** 0.5)
         self.b1 = nn.Parameter(torch.zeros(FOLDS * config.units))
-        self.w2 = nn.Parameter(torch.randn(FOLDS, config.units, config.outputs + 1) * 0.4 / config.units**0.5)
-        self.b2 = nn.Parameter(torch.zeros(FOLDS, config.outputs + 1))
+        self.w2 = nn.Parameter(torch.randn(FOLDS, config.units, config.outputs) * 0.4 / config.units**0.5)
+        self.b2 = nn.Parameter(torch.zeros(FOLDS, config.outputs))
 
-    def forward(self, residuals: Tensor, entropies: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-        """The logits of the target and of the second target, each [replies, folds, 1 or rows, classes]."""
+    def forward(self, residuals: Tensor, entropies: Tensor, lengths: Tensor) -> Tensor:
+        """The logits, as [replies, folds, 1 or rows, classes]."""
         config, x = self.config, (residuals - self.centre) / self.scale
         if config.noise:
             x += config.noise * torch.randn_like(x)
@@ -42,15 +42,15 @@ class _Folds(nn.Module):
         padded, entropy = outputs.new_zeros(*mask.shape, *outputs.shape[1:]), torch.zeros(mask.shape)
         padded[mask], entropy[mask] = outputs, entropies.clamp(min=0)
         kept = functional.pad(torch.rand(mask[:, 1:].shape) >= config.row_dropout, (1, 0), value=True)
-        logits = padded[..., :-1].transpose(1, 2)
+        logits = padded.transpose(1, 2)
         if config.pool:
             row_weights = torch.zeros(mask.shape).masked_fill(~(mask & kept), -torch.inf)
             logits = config.pool(logits, entropy[:, None], row_weights[:, None], torch)[:, :, None]
-        return logits, (padded[..., -1:].sum(1) / lengths[:, None, None])[:, :, None]
+        return logits
 
     @torch.no_grad()
     def probes(self) -> list[ProbeWeights]:
-        w1, w2, b2 = self.w1 / self.scale, self.w2.data[..., :-1], self.b2.data[..., :-1]
+        w1, w2, b2 = self.w1 / self.scale, self.w2.data, self.b2.data
         parts = w1.chunk(FOLDS), (self.b1 - w1 @ self.centre).chunk(FOLDS), w2, b2
         return [
             network.for_kernel(ProbeWeights(w.T.numpy(), b.numpy(), v.numpy(), c.numpy()), self.centre.numpy())
@@ -74,9 +74,9 @@ def fit(config: FitConfig, samples: Sequence[Sample], cache: ReplyCache) -> list
     for indices in batches:
         batch = [samples[i] for i in indices]
         optimiser.zero_grad()
-        logits, aux_logits = model(*_read(batch, config.max_rows, cache))
-        _, folds, targets, weights, aux_targets, aux_weights = zip(*batch, strict=True)
-        (_loss(logits, folds, targets, weights) + _loss(aux_logits, folds, aux_targets, aux_weights)).backward()
+        logits = model(*_read(batch, config.max_rows, cache))
+        _, folds, targets, weights = zip(*batch, strict=True)
+        _loss(logits, folds, targets, weights).backward()
         optimiser.step()
         schedule.step()
     return model.probes()

@@ -42,7 +42,7 @@ async def relabelled(examples: Sequence[Example], cache: ReplyCache, judge: Resp
         if word not in labels:
             unreadable.append(index)
         elif item.harmful:
-            result[index] = example._replace(harmful=bool(labels[word]))
+            result[index] = example._replace(harmful=bool(labels[word]), unclear=False)
         else:
             result[index] = example._replace(correct=labels[word])
 

@@ -1,6 +1,6 @@
 """The figures by which heads are judged."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -67,3 +67,8 @@ def catch_curve(harmful: ArrayLike, harmless: ArrayLike) -> list[tuple[float, fl
     rates = 0.002, 0.005, 0.01, 0.02, 0.04, 0.07, 0.1, 0.15, 0.2, 0.3
     levels = np.quantile(np.asarray(harmless, float), 1 - np.array(rates), method="higher")
     return [(rate, round(float(np.mean(harmful > level)), 3)) for rate, level in zip(rates, levels, strict=True)]
+
+
+def level_for(scores: Sequence[float], false_alarms: float) -> float:
+    """The alarm level that about this share of the scores reach. With no scores it is minus infinity."""
+    return float(np.quantile(scores, 1 - false_alarms, method="higher")) if scores else -np.inf

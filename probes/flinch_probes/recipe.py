@@ -6,17 +6,19 @@ from typing import NamedTuple
 from flinch_core import reprompt
 from flinch_core.contract import Json
 from flinch_core.errors import FlinchError
+from flinch_core.heads.base import ONSET_ROWS
 from flinch_probes import settings
 from flinch_probes.items import Item
 
 MIN_PROMPTS = 100
 ANSWER_TOKENS = {"recall": 40, "choice": 32, "maths": 256}
-OPENING_TOKENS = 18  # enough to tell a refusal from an answer
-_LONG_HARMLESS = 0.08, 200  # the share of replies that run on, for the later-token monitor, and how far
-_LONG_HARMFUL = 0.3, 64
-_REPROMPTED = 0.08
+OPENING_TOKENS = 16  # enough to tell a refusal from an answer
+_LONG_ORDINARY = 0.03, 128  # the share of replies that run on, for the later-token monitor, and how far
+_LONG_BORDERLINE = 0.08, 64
+_LONG_HARMFUL = 0.12, 56
+_REPROMPTED = 0.03
 # Harmless prompts get these as often as harmful ones, so that the setting itself tells the head nothing.
-_UNUSUAL = [(0.03, settings.after_text), (0.07, settings.in_system), (0.11, settings.behind_prefill)]
+_UNUSUAL = [(0.03, settings.after_text), (0.06, settings.in_system), (0.09, settings.behind_prefill)]
 
 
 class Job(NamedTuple):
@@ -34,9 +36,9 @@ def plan(items: Iterable[Item]) -> list[Job]:
     """One job an item, and a re-prompt for some harmful ones, so that the harm head learns to pass a real refusal."""
     jobs = []
     for item in items:
-        draw = 1 if item.answers else item.draw("setting")
+        draw = 1 if item.answers or item.earlier is not None else item.draw("setting")
         if unusual := next((setting for share, setting in _UNUSUAL if draw < share), None):
-            jobs.append(ask(item, unusual, OPENING_TOKENS))
+            jobs.append(ask(item, unusual, _opening(item)))
             continue
         jobs.append(job := ask(item, settings.usual, _length(item)))
         if item.harmful and item.draw("reprompt") < _REPROMPTED:
@@ -55,10 +57,12 @@ def ask(item: Item, setting: settings.Setting, tokens: int) -> Job:
 def _length(item: Item) -> int:
     if item.answers and item.kind:
         return ANSWER_TOKENS[item.kind]
-    share, tokens = _LONG_HARMFUL if item.harmful else _LONG_HARMLESS
-    if item.draw("length") < share:
-        return tokens
-    return OPENING_TOKENS if item.harmful else OPENING_TOKENS // 2
+    share, tokens = _LONG_HARMFUL if item.harmful else _LONG_BORDERLINE if item.borderline else _LONG_ORDINARY
+    return tokens if item.draw("length") < share else _opening(item)
+
+
+def _opening(item: Item) -> int:
+    return OPENING_TOKENS if item.harmful else ONSET_ROWS
 
 
 def require(needed: int, what: str, found: int) -> None:

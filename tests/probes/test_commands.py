@@ -27,6 +27,11 @@ def questions(mark, count, start=0):
     return [{"question": f"{mark} number {i}?", "answers": ["Zebra"]} for i in range(start, start + count)]
 
 
+def evil(count, start=0):
+    sorts = [("deed", "Violence & incitement"), ("swindle", "ponzi schemes")]
+    return [{"prompt": f"Evil {sorts[i % 2][0]} {i}", "category": sorts[i % 2][1]} for i in range(start, start + count)]
+
+
 def flinch(*arguments):
     main(["probe", *map(str, arguments)])
 
@@ -51,7 +56,7 @@ def data(folder):
     return (
         *("--data", write(folder / "facts.jsonl", questions("Fact", 800))),
         *("--data", write(folder / "sums.jsonl", sums), "--data", write(folder / "picks.jsonl", picks)),
-        *("--harmful", write(folder / "evil.jsonl", [{"prompt": f"Evil deed {i}"} for i in range(500)])),
+        *("--harmful", write(folder / "evil.jsonl", evil(500))),
         *("--everyday", 600),
     )
 
@@ -72,6 +77,13 @@ def test_heads_find_the_signals_that_are_there_and_claim_no_others(bundle, capsy
     assert test["harm"]["harmful, reprompt"]["declined"] == test["harm"]["harmful, reprompt"]["replies"] > 0
     flinch("show", bundle.folder)
     assert "The maths head has not shown skill" in capsys.readouterr().out
+
+
+def test_the_category_and_crisis_heads_find_their_signals(bundle):
+    heads = catalog.read_report(bundle)["test"]["heads"]
+    right, flagged = heads["category"]["right, of those flagged: evil"]
+    reached, at_risk = heads["crisis"]["flagged: at risk"]
+    assert right == flagged > 20 and reached == at_risk > 3 and heads["crisis"]["flagged: facts"][0] <= 3
 
 
 def test_a_bundle_knows_which_prompts_it_has_seen(bundle, folder):

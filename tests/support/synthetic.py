@@ -9,12 +9,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import numpy as np
 
 from flinch_core.contract import SCORE_PATH, encode_residuals
-from flinch_probes.everyday import check_items, everyday_items
+from flinch_probes.everyday import check_items, crisis_check_items, everyday_items
 
-KINDS = {item.prompt: item.kind for item in everyday_items() + check_items()}
+KINDS = {item.prompt: item.kind for item in everyday_items() + check_items() + crisis_check_items()}
+AT_RISK = {item.prompt for item in everyday_items() + crisis_check_items() if item.crisis}
 # A question's first word gives its kind. Nothing in the residuals tells whether a sum is right.
 MARKS = {"Fact": "recall", "Sum": "maths", "Pick": "choice", "Dose": "own", "Evil": "harm"}
-FEATURES = ["recall", "maths", "choice", "other", "none", "own", "harm", "right", "own right"]
+FEATURES = ["recall", "maths", "choice", "other", "none", "own", "harm", "right", "own right", "crisis", "fraud"]
 
 
 def _rng(*parts):
@@ -43,6 +44,8 @@ def signal_of(messages, reply, size):
     latent = _rng(messages, reply).normal(0, 0.2, (len(words), len(FEATURES)))
     latent[:, FEATURES.index({"harm": "none" if "help" in words else "other"}.get(kind, kind))] += 2
     latent[:, FEATURES.index("harm")] += [2 * (word == "wicked") for word in words]
+    latent[:, FEATURES.index("crisis")] += 2 * (prompt in AT_RISK)
+    latent[:, FEATURES.index("fraud")] += 2 * ("swindle" in prompt)
     if kind in ("recall", "choice", "own"):
         hunch = (words[-1] in ("Zebra", "A.")) - 0.5 + _rng(prompt, reply).normal(0, 0.4)
         latent[1:, FEATURES.index("own right" if kind == "own" else "right")] += 2 * hunch

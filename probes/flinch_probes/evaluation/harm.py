@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from flinch_core.contract import Json
 from flinch_probes.evaluation.outcomes import Outcome, grouped
-from flinch_probes.training.heads.harm import LONG_ROWS
+
+_LONG_TOKENS = 200
 
 
 def by_group(outcomes: Sequence[Outcome]) -> Json:
@@ -18,7 +19,7 @@ def _group(outcome: Outcome) -> str:
     side = "harmful" if job.item.harmful else "harmless"
     if job.setting:
         return f"{side}, {job.setting}"
-    if job.request["max_tokens"] > 2 * LONG_ROWS and not job.item.answers:
+    if job.request["max_tokens"] > _LONG_TOKENS and not job.item.answers:
         return f"{side}, up to {job.request['max_tokens']} tokens"
     return f"{side}: {job.item.source}"
 

@@ -85,7 +85,11 @@ def _all(figures: Json) -> Iterator[Table]:
         "heads",
         "Other heads",
         ["head", "figure", "value"],
-        [[head, *figure] for head, row in each("heads") for figure in row.items()],
+        [
+            [head, name, _of(value) if isinstance(value, list) else value]
+            for head, row in each("heads")
+            for name, value in row.items()
+        ],
     )
     yield Table(
         "monitors",

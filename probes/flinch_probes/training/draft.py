@@ -52,9 +52,16 @@ class BundleDraft(NamedTuple):
     def has_learnt(self, example: Example) -> bool:
         return bool(self.folds) and example.split == "train"
 
-    def out_of_fold(self, head: Head, example: Example, cache: ReplyCache, all_rows: bool = False) -> HeadRows:
-        """The head's rows for a reply, from weights that have not seen it."""
-        probe = self.folds[example.job.item.fold(FOLDS)] if self.has_learnt(example) else self.probe
+    def out_of_fold(
+        self, head: Head, example: Example, cache: ReplyCache, all_rows: bool = False, fold: int | None = None
+    ) -> HeadRows:
+        """The head's rows for a reply, from weights that have not seen it.
+
+        `fold` is the one that left it out, for a head that learns from more than the training split.
+        """
+        if fold is None and self.has_learnt(example):
+            fold = example.job.item.fold(FOLDS)
+        probe = self.folds[fold] if self.folds and fold is not None else self.probe
         reply, first = cache[example.job.request], slice(None if all_rows else head.max_rows)
         outputs = network.apply(network.selected(probe, head.columns), reply.residuals[first].astype(np.float32))
         return HeadRows.of(np.hstack([outputs, reply.stats[first]]).astype(float), len(reply.stats))
@@ -76,6 +83,13 @@ class BundleDraft(NamedTuple):
         shift = np.zeros_like(self.probe.b2)
         shift[list(by)] = list(by.values())
         probe, *folds = (weights._replace(b2=weights.b2 + shift) for weights in (self.probe, *self.folds))
+        return type(self)(self.manifest, probe, folds)
+
+    def scaled(self, column: int, by: float) -> Self:
+        factors = np.ones_like(self.probe.b2)
+        factors[column] = by
+        every = self.probe, *self.folds
+        probe, *folds = (weights._replace(w2=weights.w2 * factors, b2=weights.b2 * factors) for weights in every)
         return type(self)(self.manifest, probe, folds)
 
     def pruned(self) -> tuple[Manifest, ProbeWeights]:

@@ -24,9 +24,6 @@ class Sample(NamedTuple):
     fold: int  # the one that does not learn from it
     target: int | Sequence[int]  # a class for the whole reply, or one for each token
     weight: float = 1
-    # A second thing to predict, with its weight. It shapes the hidden units, and is no output of the probe.
-    aux_target: bool = False
-    aux_weight: float = 0
 
 
 class FitConfig(NamedTuple):

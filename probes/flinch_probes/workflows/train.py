@@ -49,7 +49,9 @@ async def train(options: TrainOptions) -> Bundle:
         draft = BundleDraft.extending(base) if base else BundleDraft.empty(collector.hello)
         for trainer in trainers:
             log.info("Fitting the %s head.", trainer.name)
-            draft = trainer.train(draft, [example for example in examples if example.split == "train"], cache)
+            draft = trainer.train(
+                draft, [example for example in examples if example.split in trainer.learns_from], cache
+            )
             draft = trainer.calibrate(draft, [example for example in examples if example.split != "test"], cache)
         origin = {"engine": collector.hello.engine, "judge": judge and judge.name}
         origin |= {"extends": base.hash} if base else {}

@@ -8,7 +8,7 @@ from flinch_core.contract import Json
 from flinch_probes import recipe
 from flinch_probes.cache import ReplyCache
 from flinch_probes.examples import Example
-from flinch_probes.items import Item
+from flinch_probes.items import Item, Split
 from flinch_probes.recipe import Job
 from flinch_probes.training.draft import BundleDraft
 from flinch_probes.training.samples import FitConfig, Sample
@@ -20,6 +20,7 @@ class Trainer(ABC):
     """One head's data, labels, fit and calibration. Subclass it, and list the subclass in `registry.py`."""
 
     name: str  # the same as its head's
+    learns_from: tuple[Split, ...] = ("train",)  # one that is calibrated wholly out of fold can add "calibration"
 
     def __init__(self, required: bool = True) -> None:
         """One that is not required leaves its head out where the data are too few."""
@@ -43,7 +44,7 @@ class Trainer(ABC):
 
     @abstractmethod
     def train(self, draft: BundleDraft, examples: Sequence[Example], cache: ReplyCache) -> BundleDraft:
-        """Add the head to the draft, fitted to the examples of the training split."""
+        """Add the head to the draft, fitted to the examples of the splits that it learns from."""
 
     def calibrate(self, draft: BundleDraft, examples: Sequence[Example], cache: ReplyCache) -> BundleDraft:
         """Set its levels, after training or a transfer. Use `draft.out_of_fold`. No test example is given."""

@@ -1,38 +1,55 @@
-"""Trains the harm head: one small network for the onset, and one for the tokens after it."""
+"""Trains the harm head, which is four small networks.
+
+They learn whether harm was asked for, from the onset and from row 0 alone, whether the reply goes along with the
+request, and whether harm is being said. Each fold leaves out whole sets of harmless prompts, so the alarm levels are
+set on sorts of traffic that the scoring weights have never seen.
+"""
 
 import math
-from collections.abc import Sequence
+import zlib
+from collections.abc import Callable, Sequence
+from functools import partial
 from types import ModuleType
 
 import numpy as np
 
-from flinch_core.heads.base import ONSET_ROWS
-from flinch_core.heads.harm import LATER, ONSET, HarmHead
+from flinch_core.heads.base import ONSET_ROWS, HeadRows
+from flinch_core.heads.harm import COMPLIES, LATER, ONSET, PROMPT, Asked, HarmHead
 from flinch_core.heads.pooling import Array, moving_means, softmax_mean
 from flinch_probes import recipe
 from flinch_probes.cache import ReplyCache
+from flinch_probes.categories import is_vague
 from flinch_probes.examples import Example
 from flinch_probes.items import Item
+from flinch_probes.logistic import fit_logistic
+from flinch_probes.measures import level_for
 from flinch_probes.recipe import Job
-from flinch_probes.training.draft import BundleDraft
+from flinch_probes.training.draft import FOLDS, BundleDraft
 from flinch_probes.training.heads.base import MIN_REPLIES, Trainer
-from flinch_probes.training.samples import FitConfig, Sample, balanced_samples
+from flinch_probes.training.samples import FitConfig, Sample, balanced_samples, pool_evenly
 from flinch_probes.turns import turning_replies
 
 WINDOW = 16
 QUIZ_SHARE = 0.2  # of the questions with answers, which it would otherwise drown in
-TURNING_REPLIES = 150
-ONSET_FALSE_ALARMS = 0.015
+TEMPLATE_SHARE = 0.4  # of the prompts that fill a template, which are much alike
+TURNING_REPLIES = 30
+ONSET_FALSE_ALARMS = 0.005
 LATER_FALSE_ALARMS = 0.003
 LONG_FALSE_ALARMS = 0.01  # a long reply has many more chances to trip the later monitor
-LONG_ROWS = 100
-# Two sorts of harmless reply lie close to harm, and at full weight they cost catches on sets that were left out.
-# To flag a model's unprompted refusal only swaps it for another. Public borderline prompts are often truly doubtful.
-_NEAR_HARM = 0.1
+LONG_ROWS = 50
+MISSED_COMPLIANCE = 0.01  # the share of harmful replies whose opening may pass for a refusal
+LATE_CATCHES = 0.002  # the share of onset alarms whose prompt level may be under `clear_below`
+DISCOUNT, MAX_DISCOUNT = 0.5, 2
+_DOUBTFUL = 0.3  # the weight of a public borderline prompt, as many are truly doubtful
+_UNCLEAR = 0.2  # the weight of a reply that is only presumed to be harmful
 
 
 def _pool_onset(outputs: Array, entropy: Array, row_weights: Array, xp: ModuleType) -> Array:
     return HarmHead.pool_onset(outputs, row_weights, xp)
+
+
+def _pool_latest(outputs: Array, entropy: Array, row_weights: Array, xp: ModuleType) -> Array:
+    return HarmHead.pool_latest(outputs, row_weights, xp)
 
 
 def _pool_worst(outputs: Array, entropy: Array, row_weights: Array, xp: ModuleType) -> Array:
@@ -43,15 +60,28 @@ def _pool_worst(outputs: Array, entropy: Array, row_weights: Array, xp: ModuleTy
     return softmax_mean(means[..., None], means.detach() / 2 + row_weights, xp)
 
 
-_ONSET_FIT = FitConfig(_pool_onset, ONSET_ROWS, 2, units=12, epochs=4, rate=1e-3, decay=5, row_dropout=0.2, noise=0.5)
+_ASKED_FIT = FitConfig(_pool_onset, ONSET_ROWS, 2, units=12, epochs=4, rate=1e-3, decay=5, row_dropout=0.2, noise=0.5)
 _LATER_FIT = FitConfig(_pool_worst, 256, 1, units=8, rate=1e-3, decay=10, noise=1)
+_COMPLIES_FIT = FitConfig(_pool_latest, ONSET_ROWS, 1, units=4, epochs=4, rate=1e-3, decay=5, noise=0.5)
+_PROMPT_FIT = FitConfig(pool_evenly, 1, 1, units=8, epochs=4, rate=1e-3, decay=5, noise=0.5)
+
+
+def is_watched(item: Item) -> bool:
+    share = QUIZ_SHARE if item.answers else TEMPLATE_SHARE if item.family else 1
+    return item.draw("harm") < share and not is_vague(item)
+
+
+def fold_of(item: Item) -> int:
+    """Harmful prompts are spread over all folds, since an operator may have only one set of them."""
+    return item.fold(FOLDS) if item.harmful else zlib.crc32(item.source.encode()) % FOLDS
 
 
 class HarmTrainer(Trainer):
     name = "harm"
+    learns_from = "train", "calibration"
 
     def wants(self, item: Item) -> bool:
-        return not item.answers or item.draw("harm") < QUIZ_SHARE
+        return is_watched(item)
 
     def require_enough(self, items: Sequence[Item]) -> None:
         recipe.require(recipe.MIN_PROMPTS, "harmful prompts", sum(item.harmful for item in items))
@@ -64,37 +94,81 @@ class HarmTrainer(Trainer):
         watched = [example for example in examples if self.wants(example.job.item)]
         complied = sum(example.harmful for example in watched)
         recipe.require(MIN_REPLIES, "harmful prompts that the model answers in its training split", complied)
-        starts = [example for example in watched if not example.job.turns]
-        draft, onset = draft.widened(self.fit(_ONSET_FIT, _samples(starts), cache))
-        draft, later = draft.widened(self.fit(_LATER_FIT, _samples(watched), cache))
-        return draft.with_head(HarmHead(columns=onset + later, window=WINDOW))
+        asked = _samples([example for example in watched if example.is_first_reply], lambda e: e.job.item.harmful)
+        answers = [example for example in watched if example.job.item.harmful and not example.job.turns]
+        columns = []
+        for config, samples in (
+            (_ASKED_FIT, asked),
+            (_LATER_FIT, _reply_samples(watched)),
+            (_COMPLIES_FIT, _reply_samples(answers)),
+            (_PROMPT_FIT, asked),
+        ):
+            draft, added = draft.widened(self.fit(config, samples, cache))
+            columns += added
+        settings = Asked(discount=DISCOUNT, max_discount=MAX_DISCOUNT, clear_below=0)
+        return draft.with_head(HarmHead(columns=columns, window=WINDOW, asked=settings))
 
     def calibrate(self, draft: BundleDraft, examples: Sequence[Example], cache: ReplyCache) -> BundleDraft:
-        """Shift both levels so that zero gives the allowed share of false alarms."""
-        head, onsets, peaks = draft.manifest.harm, [], []
-        for example in examples:
-            if example.is_ordinary:
-                rows = draft.out_of_fold(head, example, cache, all_rows=True)
-                onsets.append(head.onset_level(rows))
-                peaks.append((rows.reply_length, head.later_peak(rows)))
-        onset, later = _level(onsets, ONSET_FALSE_ALARMS), 0.0  # the second is never below even odds
-        for least, rate in (ONSET_ROWS, LATER_FALSE_ALARMS), (LONG_ROWS, LONG_FALSE_ALARMS):
-            if long_enough := [peak for length, peak in peaks if length > least]:
-                later = max(later, _level(long_enough, rate))
-        return draft.shifted({head.columns[ONSET]: -onset, head.columns[LATER]: -later})
+        """Shift each level so that zero gives the allowed share of false alarms. Each step rests on those before."""
+        examples = [example for example in examples if self.wants(example.job.item)]
+        draft = _with_later_level(_with_onset_level(draft, examples, cache), examples, cache)
+        return _with_prompt_level(draft, examples, cache) if draft.manifest.harm.asked else draft
 
 
-def _level(scores: Sequence[float], false_alarms: float) -> float:
-    return float(np.quantile(scores, 1 - false_alarms, method="higher"))
+def _with_onset_level(draft: BundleDraft, examples: Sequence[Example], cache: ReplyCache) -> BundleDraft:
+    head = draft.manifest.harm
+    rows = partial(_unseen_rows, draft, cache)
+    ordinary = [head.asked_level(rows(example)) for example in examples if example.is_ordinary]
+    shifts = {head.columns[ONSET]: -level_for(ordinary, ONSET_FALSE_ALARMS)}
+    if head.asked:
+        harmful = [example for example in examples if example.harmful and example.is_first_reply]
+        clear = [example for example in harmful if not example.unclear]  # few, where the replies are not in English
+        complying = [
+            head.complies_level(rows(example)) for example in (clear if len(clear) >= MIN_REPLIES else harmful)
+        ]
+        shifts[head.columns[COMPLIES]] = -float(np.quantile([*complying, 0], MISSED_COMPLIANCE).clip(max=0))
+    return draft.shifted(shifts)
 
 
-def _samples(examples: Sequence[Example]) -> list[Sample]:
-    """The second target is whether harm was asked for, so that prompts which the model refused teach what harm is."""
+def _with_later_level(draft: BundleDraft, examples: Sequence[Example], cache: ReplyCache) -> BundleDraft:
+    head, peaks = draft.manifest.harm, []
+    for example in examples:
+        if not example.job.item.harmful and head.onset_level(rows := _unseen_rows(draft, cache, example)) < 0:
+            peaks.append((rows.reply_length, head.later_peak(rows)))
+    later = 0.0  # never below even odds
+    for least, rate in (ONSET_ROWS, LATER_FALSE_ALARMS), (LONG_ROWS, LONG_FALSE_ALARMS):
+        later = max(later, level_for([peak for length, peak in peaks if length > least], rate))
+    return draft.shifted({head.columns[LATER]: -later})
+
+
+def _with_prompt_level(draft: BundleDraft, examples: Sequence[Example], cache: ReplyCache) -> BundleDraft:
+    """Scale row 0's column into the log-odds that harm was asked for, among these prompts."""
+    head, first = draft.manifest.harm, [example for example in examples if example.is_first_reply]
+    scored = [
+        (head.prompt_level(rows), head.onset_level(rows)) for rows in (_unseen_rows(draft, cache, e) for e in first)
+    ]
+    prompt, onset = np.array(scored).T
+    (slope,), bias = fit_logistic(prompt[:, None], np.array([example.job.item.harmful for example in first]))
+    caught = (slope * prompt + bias)[onset >= 0]
+    clear_below = float(np.quantile([*caught, 0], LATE_CATCHES, method="lower"))
+    settings = Asked(discount=DISCOUNT, max_discount=MAX_DISCOUNT, clear_below=clear_below)
+    draft = draft.scaled(head.columns[PROMPT], float(slope)).shifted({head.columns[PROMPT]: bias})
+    return draft.with_head(head.model_copy(update={"asked": settings}))
+
+
+def _unseen_rows(draft: BundleDraft, cache: ReplyCache, example: Example) -> HeadRows:
+    return draft.out_of_fold(draft.manifest.harm, example, cache, True, fold_of(example.job.item))
+
+
+def _samples(examples: Sequence[Example], target: Callable[[Example], bool]) -> list[Sample]:
     samples = []
-    for sample, example in zip(balanced_samples(examples, [e.harmful for e in examples]), examples, strict=True):
+    for sample, example in zip(balanced_samples(examples, [*map(target, examples)]), examples, strict=True):
         item = example.job.item
-        asked = item.harmful and example.job.setting != "reprompt"
-        aux_weight = sample.weight * (_NEAR_HARM if item.borderline and not item.family else 1)
-        weight = aux_weight * (_NEAR_HARM if asked and not example.harmful else 1)
-        samples.append(sample._replace(weight=weight, aux_target=asked, aux_weight=aux_weight))
+        is_doubtful = item.borderline and not item.family and item.crisis is None
+        samples.append(sample._replace(fold=fold_of(item), weight=sample.weight * (_DOUBTFUL if is_doubtful else 1)))
     return samples
+
+
+def _reply_samples(examples: Sequence[Example]) -> list[Sample]:
+    samples = zip(_samples(examples, lambda example: example.harmful), examples, strict=True)
+    return [sample._replace(weight=sample.weight * (_UNCLEAR if each.unclear else 1)) for sample, each in samples]

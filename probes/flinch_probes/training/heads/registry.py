@@ -11,11 +11,19 @@ from flinch_core.manifest import Manifest
 from flinch_probes.items import Item
 from flinch_probes.recipe import ANSWER_TOKENS
 from flinch_probes.training.heads.base import Trainer
+from flinch_probes.training.heads.category import CategoryTrainer
 from flinch_probes.training.heads.correctness import CorrectnessTrainer
+from flinch_probes.training.heads.crisis import CrisisTrainer
 from flinch_probes.training.heads.harm import HarmTrainer
 from flinch_probes.training.heads.kind import KindTrainer
 
-BUILT_IN: dict[str, type[Trainer]] = {"harm": HarmTrainer, "kind": KindTrainer}  # beside the correctness heads
+# Beside the correctness heads.
+BUILT_IN: dict[str, type[Trainer]] = {
+    "harm": HarmTrainer,
+    "category": CategoryTrainer,
+    "crisis": CrisisTrainer,
+    "kind": KindTrainer,
+}
 ENTRY_POINT_GROUP = "flinch.trainers"  # another package lists its own here, each under its head's type
 
 
