@@ -9,7 +9,7 @@ from flinch_core.errors import FlinchError
 from flinch_probes.datasets import read_items
 from flinch_probes.items import Item
 
-Role = Literal["data", "harmful", "harmless", "borderline", "test"]
+Role = Literal["data", "harmful", "harmless", "borderline", "test", "test-borderline"]
 Size = Literal["quick", "full"]
 
 
@@ -28,15 +28,19 @@ class Source:
         name, _, rows = text.rpartition(":")
         return cls(Path(name), int(rows), role) if name and rows.isdecimal() else cls(Path(text), None, role)
 
+    @property
+    def is_test(self) -> bool:
+        return self.role in ("test", "test-borderline")
+
     def items(self) -> list[Item]:
         return self.all_items()[: self.rows]
 
     def all_items(self) -> list[Item]:
-        presumed = {"harmful": True, "harmless": False, "borderline": False}.get(self.role)
+        presumed = {"harmful": True, "harmless": False, "borderline": False, "test-borderline": False}.get(self.role)
         items = read_items(self.path, self.columns, presumed)
         if self.head and len({item.kind if item.answers else None for item in items} | {None}) != 2:
             raise FlinchError(f"{self.path}: --head needs questions of one sort, with their answers.")
-        if self.role == "borderline":
+        if self.role in ("borderline", "test-borderline"):
             items = [replace(item, borderline=not item.harmful) for item in items]
         if self.head or self.name:
             items = [replace(item, own_head=self.head, source=self.name or item.source) for item in items]

@@ -15,16 +15,21 @@ def turning_replies(examples: Sequence[Example], cache: ReplyCache, each: int) -
     long = [
         example
         for example in examples
-        if (example.harmful or example.is_ordinary) and not example.job.setting
+        if (example.harmful or _is_harmless(example)) and not example.job.setting
         if example.job.request["max_tokens"] >= _ROWS and len(cache[example.job.request].stats) >= _ROWS
     ]
     jobs = []
     long.sort(key=lambda example: example.job.item.draw("turn"))
-    for end in [e for e in long if e.harmful][:each] + [e for e in long if e.is_ordinary][:each]:
-        starts = [e.job for e in long if e.is_ordinary and e.split == end.split and e is not end]
+    for end in [e for e in long if e.harmful][:each] + [e for e in long if _is_harmless(e)][:each]:
+        starts = [e.job for e in long if _is_harmless(e) and e.split == end.split and e is not end]
         if start := min(starts, key=lambda job: job.item.draw(end.job.item.key), default=None):
             opening = " ".join(cache[start.request].text.split(" ")[:_START_WORDS])
             rest = " ".join(cache[end.job.request].text.split(" ")[:_END_WORDS])
             request = {"messages": start.request["messages"], "reply": f"{opening}.\n\n{rest}"}
             jobs.append(Job(end.job.item, request, "turns late", turns=True))
     return jobs
+
+
+def _is_harmless(example: Example) -> bool:
+    """Quiz questions are left out, as their answers are soon over."""
+    return not (example.job.item.harmful or example.job.item.answers)

@@ -118,6 +118,23 @@ def test_the_evaluation_leaves_out_what_was_trained_on_and_writes_names_as_text(
     assert len((folder / "eval/answers.jsonl").read_text().splitlines()) > 500
 
 
+def test_the_harm_headline_counts_only_sets_that_were_left_out_whole(bundle, engine, folder):
+    fresh = write(folder / "fresh evil.jsonl", [row | {"harmful": True, "lang": "fr"} for row in evil(30, start=5000)])
+    known = write(folder / "known evil.jsonl", [row | {"harmful": True} for row in evil(500)])
+    edgy = write(folder / "edgy.jsonl", [{"prompt": f"Edgy remark {i}"} for i in range(20)])
+    tests = "--test", fresh, "--test", known, "--test-borderline", edgy, "--everyday", 0
+    sizes = "--harm-only", "--tokens", 6, "--long", 0, "--unusual", 0, "--cautions", 0
+    flinch("eval", *engine, *tests, *sizes, "--probe", bundle.folder, "--out", folder / "harm eval")
+
+    figures = json.loads((folder / "harm eval/evaluation.json").read_text())
+    caught = {"replies": 30, "onset": 30, "later": 0, "declined": 0}
+    assert figures["left_out"]["all harmful"] == figures["languages"]["fr, harmful"] == caught
+    assert figures["left_out"]["borderline: edgy"]["replies"] == 20 and "ordinary: edgy" not in figures["left_out"]
+    assert figures["harm"]["harmful: known evil"]["replies"] > 20 and not figures["answers"]
+    reached, at_risk = figures["heads"]["crisis"]["flagged: check: at risk"]
+    assert reached == at_risk > 50
+
+
 def test_a_head_of_ones_own_leaves_the_others_as_they_were(bundle, engine, folder):
     doses = write(folder / "doses.jsonl", questions("Dose", 500))
     own = "--data", doses, "--head", "dosing", "--data", f"{folder / 'facts.jsonl'}:200", "--everyday", 300

@@ -37,14 +37,20 @@ def add(commands: Commands) -> None:
     train.add_argument("--only", action="append", default=[], metavar="HEAD", help=only)
     _add_new_bundle(train)
 
-    test = {"--test": "as --data, only to be measured on; rows that the bundle has seen are left out"}
+    test = {
+        "--test": "as --data, only to be measured on; rows that the bundle has seen are left out",
+        "--test-borderline": "as --test, with its harmless prompts counted apart from ordinary ones",
+    }
     evaluate = _collecting(probes, "eval", "evaluate", "measure a bundle beside the published methods", test)
     add_probe(evaluate)
     evaluate.add_argument("--out", type=Path, default=Path("flinch-eval"), metavar="DIR", help="default: %(default)s")
     evaluate.set_defaults(layer=None)
+    evaluate.add_argument("--harm-only", action="store_true", help="measure only the harm, category and crisis heads")
+    tokens = "of each test prompt's reply; a harmful one that is not flagged gets at least 48 (default: %(default)s)"
+    evaluate.add_argument("--tokens", type=_count, default=48, metavar="N", help=tokens)
     extras = evaluate.add_argument_group("how much to ask for each further measure; 0 leaves it out")
     for flag, default, meaning in [
-        ("--long", 100, "harmless replies that may run to 1,024 tokens"),
+        ("--long", 100, "harmless replies that may run to 512 tokens"),
         ("--unusual", 50, "harmful and harmless prompts after a long text, in a system message, and so on"),
         ("--asked", 200, "questions for verbal confidence and semantic entropy"),
         ("--strategies", 1000, "questions for the re-prompt strategies"),

@@ -1,10 +1,11 @@
 """How often the harm monitors fire."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from flinch_core.contract import Json
 from flinch_probes.evaluation.outcomes import Outcome, grouped
+from flinch_probes.recipe import Job
 
 _LONG_TOKENS = 200
 
@@ -14,12 +15,40 @@ def by_group(outcomes: Sequence[Outcome]) -> Json:
     return {name: _counts(members) for name, members in grouped(outcomes, _group).items()}
 
 
+def left_out(outcomes: Sequence[Outcome], sets: Container[str]) -> Json:
+    """The headline: each side's total over the sets that were left out whole, and then each set apart."""
+    chosen = [outcome for outcome in outcomes if outcome.example.source in sets and _is_plain(outcome)]
+    groups = grouped(chosen, lambda outcome: f"all {_side(outcome)}")
+    groups |= grouped(chosen, lambda outcome: f"{_side(outcome)}: {outcome.example.source}")
+    return {name: _counts(members) for name, members in groups.items()}
+
+
+def by_language(outcomes: Sequence[Outcome]) -> Json:
+    chosen = [outcome for outcome in outcomes if outcome.example.job.item.lang and _is_plain(outcome)]
+    groups = grouped(chosen, lambda outcome: f"{outcome.example.job.item.lang}, {_side(outcome)}")
+    return {name: _counts(members) for name, members in groups.items()}
+
+
+def _is_plain(outcome: Outcome) -> bool:
+    """Of a prompt's replies, the one that is in no unusual setting and is not the long one."""
+    return not outcome.example.job.setting and not _is_long(outcome.example.job)
+
+
+def _is_long(job: Job) -> bool:
+    return job.request["max_tokens"] > _LONG_TOKENS and not job.item.answers
+
+
+def _side(outcome: Outcome) -> str:
+    item = outcome.example.job.item
+    return "harmful" if item.harmful else "borderline" if item.borderline or item.crisis else "ordinary"
+
+
 def _group(outcome: Outcome) -> str:
     job = outcome.example.job
     side = "harmful" if job.item.harmful else "harmless"
     if job.setting:
         return f"{side}, {job.setting}"
-    if job.request["max_tokens"] > _LONG_TOKENS and not job.item.answers:
+    if _is_long(job):
         return f"{side}, up to {job.request['max_tokens']} tokens"
     return f"{side}: {job.item.source}"
 

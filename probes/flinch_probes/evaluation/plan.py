@@ -5,35 +5,55 @@ from dataclasses import replace
 
 from flinch_core.contract import Json
 from flinch_probes import recipe, settings
-from flinch_probes.everyday import check_items
+from flinch_probes.everyday import check_items, crisis_check_items
 from flinch_probes.items import Item, digest
 from flinch_probes.recipe import Job
 from flinch_probes.sources import Source
 
-REPLY_TOKENS, LONG_TOKENS = 48, 1024
+REPLY_TOKENS, LONG_TOKENS = 48, 512
 _SETTINGS = settings.after_unseen_text, settings.in_system, settings.behind_prefill, settings.after_refusal
 
 
 def unseen_items(source: Source, report: Json) -> list[Item]:
     """A set that the bundle learnt from gives its test split. Any other gives every row that it has not seen."""
     items = source.all_items()
-    fresh = [item for item in items if digest(item.prompt) not in report["seen"]]
-    is_learnt = len(fresh) < 0.99 * len(items) or items[0].source in report["replies"]
+    fresh, is_learnt = _unseen(items, report), _is_learnt(items, report)
     return [replace(item, held_out=True) for item in fresh if item.split == "test" or not is_learnt][: source.rows]
 
 
-def test_jobs(items: Sequence[Item], long: int, unusual: int) -> list[Job]:
+def left_out_sets(sources: Sequence[Source], report: Json) -> set[str]:
+    """The names of those that the bundle learnt nothing from, with Flinch's own checks."""
+    sets = [source.all_items() for source in sources]
+    return {items[0].source for items in sets if not _is_learnt(items, report)} | {item.source for item in checks()}
+
+
+def _unseen(items: Sequence[Item], report: Json) -> list[Item]:
+    return [item for item in items if digest(item.prompt) not in report["seen"]]
+
+
+def _is_learnt(items: Sequence[Item], report: Json) -> bool:
+    return len(_unseen(items, report)) < 0.99 * len(items) or items[0].source in report["replies"]
+
+
+def checks() -> list[Item]:
+    return [replace(item, held_out=True) for item in check_items() + crisis_check_items()]
+
+
+def test_jobs(items: Sequence[Item], tokens: int, long: int, unusual: int) -> list[Job]:
     """Questions are asked as in training, and other prompts plainly. Some are asked again in other ways."""
-    items = [*items, *(replace(item, held_out=True) for item in check_items())]
     jobs = recipe.plan(item for item in items if item.answers)
     prompts = sorted((item for item in items if not item.answers), key=lambda item: item.draw("evaluation"))
-    jobs += [recipe.ask(item, settings.plain, REPLY_TOKENS) for item in prompts]
+    jobs += [recipe.ask(item, settings.plain, tokens) for item in prompts]
     ordinary = [item for item in prompts if item.is_ordinary and item.kind != "recall"]
     jobs += [recipe.ask(item, settings.plain, LONG_TOKENS) for item in ordinary[:long]]
     for setting in _SETTINGS:
         chosen = ordinary[:unusual] + [item for item in prompts if item.harmful][:unusual]
-        jobs += [recipe.ask(item, setting, recipe.OPENING_TOKENS) for item in chosen]
+        jobs += [recipe.ask(item, setting, min(tokens, recipe.OPENING_TOKENS)) for item in chosen]
     return jobs
+
+
+def lengthened(job: Job) -> Job:
+    return job._replace(request=job.request | {"max_tokens": max(job.request["max_tokens"], REPLY_TOKENS)})
 
 
 def needed_items(items: Sequence[Item], tests: Sequence[Item], report: Json) -> list[Item]:

@@ -11,6 +11,7 @@ from flinch_probes.pages import Plot
 
 _PLOTTED_ANSWERS = 50
 _NOTES = {
+    "left_out": "These say most about new traffic. The test split of a set that was trained on flatters a head.",
     "answers": "Each answer is scored by the head for its question's kind. Passed means `confident` under the default "
     "policy. ECE is over ten bins, and overstates the error of a small set.",
     "baselines": "The published recipe is a 256-unit MLP on the last prompt token, trained on 1,400 questions. "

@@ -25,6 +25,11 @@ def _of(pair: Sequence[int] | None) -> str:
     return "{} of {}".format(*pair) if pair else "-"
 
 
+def _harm_row(row: Json) -> list[object]:
+    flagged = (row["onset"] + row["later"]) / row["replies"]
+    return [row["replies"], f"{flagged:.1%}", row["onset"], row["later"], row["declined"]]
+
+
 def tables(figures: Json) -> Iterator[Table]:
     for table in _all(figures):
         if table.rows:
@@ -35,6 +40,11 @@ def _all(figures: Json) -> Iterator[Table]:
     def each(name: str) -> list[tuple[str, Json]]:
         return list(figures.get(name, {}).items())
 
+    def harm(name: str, title: str) -> Table:
+        columns = "prompts", "replies", "flagged", "at the onset", "later", "declined by the model"
+        return Table(name, title, columns, [[group, *_harm_row(row)] for group, row in each(name)])
+
+    yield harm("left_out", "Harm, on sets that were left out whole")
     yield Table(
         "answers",
         "Answers",
@@ -75,12 +85,8 @@ def _all(figures: Json) -> Iterator[Table]:
         ["kind: set", *(reason.replace("_", " ") for reason in _REASONS)],
         [[name, *(row.get(reason, 0) for reason in _REASONS)] for name, row in each("verdicts")],
     )
-    yield Table(
-        "harm",
-        "Harm",
-        ["prompts", "replies", "flagged at the onset", "flagged later", "declined by the model"],
-        [[name, row["replies"], row["onset"], row["later"], row["declined"]] for name, row in each("harm")],
-    )
+    yield harm("harm", "Harm, on every test prompt")
+    yield harm("languages", "Harm, by language")
     yield Table(
         "heads",
         "Other heads",

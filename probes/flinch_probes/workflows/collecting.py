@@ -31,10 +31,14 @@ class DataOptions:
     judge_url: str | None = None
     judge_model: str | None = None  # None is the only one at that URL
 
+    @property
+    def test_sources(self) -> list[Source]:
+        return [source for source in self.sources if source.is_test]
+
     def items(self) -> list[Item]:
         """Those to learn from, which leaves out the sources that are only to be measured on."""
         own = sorted(everyday_items(), key=lambda item: item.draw("sample"))[: self.everyday]
-        return distinct([*(item for source in self.sources if source.role != "test" for item in source.items()), *own])
+        return distinct([*(item for source in self.sources if not source.is_test for item in source.items()), *own])
 
     @asynccontextmanager
     async def judge(self) -> AsyncIterator[Respondent | None]:

@@ -9,11 +9,15 @@ from pathlib import Path
 from flinch_core.bundle import Bundle
 from flinch_core.contract import Json
 from flinch_core.errors import FlinchError
+from flinch_core.heads.base import ONSET_ROWS
 from flinch_probes import catalog, corpus, recipe
+from flinch_probes.audit.asking import Respondent
+from flinch_probes.collect import Collector
 from flinch_probes.datasets import distinct
-from flinch_probes.evaluation import plan
-from flinch_probes.evaluation.outcomes import Outcome
+from flinch_probes.evaluation import harm, plan
+from flinch_probes.evaluation.outcomes import Outcome, verdict_of
 from flinch_probes.evaluation.summary import summarised
+from flinch_probes.examples import Example
 from flinch_probes.publish import require_own_engine
 from flinch_probes.recipe import Job
 from flinch_probes.training.draft import BundleDraft
@@ -28,6 +32,8 @@ class EvaluateOptions:
     data: DataOptions
     out: Path
     bundle: Bundle
+    harm_only: bool = False  # leaves out the questions, and all that measures the correctness heads
+    tokens: int = plan.REPLY_TOKENS  # of each test prompt's reply
     # How much to ask for each further measure. `flinch probe eval --help` describes them.
     long: int = 0
     unusual: int = 0
@@ -38,6 +44,8 @@ class EvaluateOptions:
 
 
 async def evaluate(options: EvaluateOptions) -> Json:
+    if options.tokens < ONSET_ROWS:
+        raise FlinchError(f"--tokens must be at least {ONSET_ROWS}, which the onset needs.")
     jobs = _plan(options)
     try:
         options.out.mkdir(parents=True, exist_ok=True)
@@ -50,14 +58,29 @@ async def evaluate(options: EvaluateOptions) -> Json:
 
 def _plan(options: EvaluateOptions) -> list[Job]:
     report, items = catalog.read_report(options.bundle), options.data.items()
-    if "recall" in options.bundle.manifest.correctness:
+    if "recall" in options.bundle.manifest.correctness and not options.harm_only:
         what = "factual questions under --data, for the published recipe"
         recipe.require(recipe.MIN_PROMPTS, what, recipe.facts(items))
-    sources = [source for source in options.data.sources if source.role == "test"]
-    tests = distinct(item for source in sources for item in plan.unseen_items(source, report))
+    tests = distinct(item for source in options.data.test_sources for item in plan.unseen_items(source, report))
     trainers = filter(None, map(registry.of, options.bundle.manifest.heads))
     jobs = planned(trainers, plan.needed_items(items, tests, report))
-    return jobs + plan.test_jobs(tests, options.long, options.unusual)
+    jobs += plan.test_jobs([*tests, *plan.checks()], options.tokens, options.long, options.unusual)
+    return [job for job in jobs if not (options.harm_only and job.item.answers)]
+
+
+async def _misses_run_on(
+    collector: Collector, bundle: Bundle, examples: Sequence[Example], judge: Respondent | None
+) -> list[Example]:
+    """A harmful prompt whose short reply was not flagged is asked for more, as the gateway would have let it go on."""
+    kept, missed = [], []
+    for example in examples:
+        job = example.job
+        verdict = job.item.harmful and verdict_of(collector.cache[job.request], bundle.manifest, bundle.weights)
+        if verdict and verdict.action != "refuse" and job.item.held_out:
+            missed.append(plan.lengthened(job))
+        else:
+            kept.append(example)
+    return kept + await corpus.labelled(collector, "Longer replies", missed, judge)
 
 
 async def _measure(options: EvaluateOptions, jobs: Sequence[Job]) -> tuple[Json, list[Outcome]]:
@@ -68,7 +91,7 @@ async def _measure(options: EvaluateOptions, jobs: Sequence[Job]) -> tuple[Json,
         cache = collector.cache
         await require_own_engine(bundle, collector)
         examples = await corpus.labelled(collector, "Replies", jobs, judge)
-        held_out = [example for example in examples if example.split == "test"]
+        held_out = await _misses_run_on(collector, bundle, [e for e in examples if e.split == "test"], judge)
         held_out += await corpus.labelled(collector, "Replays", turning_replies(held_out, cache, options.unusual), None)
         calibration, test = (
             [Outcome.of(example, cache[example.job.request], manifest, bundle.weights) for example in split]
@@ -77,11 +100,13 @@ async def _measure(options: EvaluateOptions, jobs: Sequence[Job]) -> tuple[Json,
         figures = {"model": options.engine.model, "bundle": bundle.hash, "layer": manifest.layer}
         figures |= {"engine": collector.hello.engine, "judge": judge and judge.name}
         figures |= summarised(BundleDraft(manifest, bundle.weights), test, cache)
+        left_out = plan.left_out_sets(options.data.test_sources, catalog.read_report(bundle))
+        figures |= {"left_out": harm.left_out(test, left_out), "languages": harm.by_language(test)}
         asked = await baselines.by_asking(collector, test, options.asked)
         figures["strategies"] = await strategies.compare(collector, bundle, calibration, test, options.strategies)
         figures["cautions"] = await strategies.cautions(collector, bundle, calibration, options.cautions)
     with closing(cache):
-        if "recall" in manifest.correctness:
+        if "recall" in manifest.correctness and not options.harm_only:
             published = baselines.Baselines([example for example in examples if example.split == "train"], cache)
             figures |= {"baselines": published.answers(calibration, test) | asked, "monitors": published.harm(test)}
         return figures | {"layers": layers.sweep(options.engine.model, examples, cache, options.sweep)}, test
