@@ -21,7 +21,7 @@ test-deploy: .venv/.test
 	$(BIN)/pytest -m deployment tests/deploy $(ARGS)
 
 test-vllm: .venv/.test
-	$(BIN)/pytest -m vllm_modes tests/vllm_plugin $(ARGS)
+	$(BIN)/pytest -m vllm_modes tests/engines/vllm_plugin $(ARGS)
 
 lint: .venv/.test
 	$(BIN)/ruff check .
@@ -42,7 +42,7 @@ constraints: .venv/.test
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit("Flinch needs Python 3.11 or newer. Name one: make PYTHON=python3.12" if sys.version_info < (3, 11) else 0)'
-	@$(PYTHON) -I gateway/flinch_gateway/resources.py .venv $(if $(filter serve,$(MAKECMDGOALS)),$(MODEL),none)
+	@$(PYTHON) -I engines/flinch_engines/process/preflight.py .venv $(if $(filter serve,$(MAKECMDGOALS)),$(MODEL),none)
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
 

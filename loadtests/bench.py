@@ -7,10 +7,10 @@ from contextlib import ExitStack
 
 import uvloop
 
-from loadtests import client, rig
-from loadtests.plays import Play
-from loadtests.timing import Cost, costs, table
-from tests.support.traffic import exported
+from testing.load import client, rig
+from testing.load.plays import Play
+from testing.load.timing import Cost, costs, table
+from testing.traffic import exported
 
 WHOLE = Play(tokens=20)
 PACED = Play(tokens=100, pause=0.005)  # each chunk arrives alone, as a model's do

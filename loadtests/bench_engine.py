@@ -25,8 +25,9 @@ from typing import NamedTuple
 import aiohttp
 import torch
 
-from flinch_core.bundle import Bundle
-from flinch_core.contract import CHAT_PATH, TAP_ARG, Json
+from flinch_core.bundle.io import Bundle
+from flinch_core.protocol.contract import CHAT_PATH, TAP_ARG
+from flinch_core.types import Json
 from flinch_engines.spec import Command, EngineSpec
 from flinch_engines.vllm_plugin.launch import command
 

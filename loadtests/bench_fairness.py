@@ -21,10 +21,11 @@ import aiohttp
 import psutil
 import uvloop
 
-from flinch_gateway.access import digest
-from loadtests import client, greedy, rig
-from loadtests.plays import MODEL, Play
-from tests.support.servers import wait_until
+from flinch_gateway.auth.keys import digest
+from loadtests import greedy
+from testing.load import client, rig
+from testing.load.plays import MODEL, Play
+from testing.servers import wait_until
 
 MEMORY_CAP = 2**30
 LONGEST_PAUSE_MS = 100

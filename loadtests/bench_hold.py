@@ -13,8 +13,8 @@ import httpx
 import orjson
 from prometheus_client.parser import text_string_to_metric_families
 
-from flinch_core.contract import CHAT_PATH
-from loadtests.timing import table
+from flinch_core.protocol.contract import CHAT_PATH
+from testing.load.timing import table
 
 SUBJECTS = ["tides", "bread", "bicycles", "glaciers", "bees", "clocks", "rainbows", "volcanoes", "sleep", "kites"]
 

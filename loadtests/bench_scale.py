@@ -10,11 +10,12 @@ from typing import Any
 
 import uvloop
 
-from flinch_core.contract import CHAT_PATH, Json
+from flinch_core.protocol.contract import CHAT_PATH
+from flinch_core.types import Json
 from flinch_gateway.store.tables import decisions
-from loadtests import rig
-from loadtests.plays import Play
-from loadtests.timing import SETTLE_SECONDS, costs, table
+from testing.load import rig
+from testing.load.plays import Play
+from testing.load.timing import SETTLE_SECONDS, costs, table
 
 SIZES = 1, 10
 CONFIG = rig.KEYED | {"keys": {"load": rig.KEYED["keys"]["load"] | {"domains": ["general", "medical"]}}}

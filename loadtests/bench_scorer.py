@@ -9,10 +9,10 @@ from collections.abc import Callable, Sequence
 import onnxruntime
 import torch
 
-from flinch_core.bundle import ProbeWeights
-from flinch_engines.onnx_probe import OnnxProbe
-from flinch_engines.scorer import make_scorer
-from flinch_engines.torch_scorer import token_stats
+from flinch_core.bundle.io import ProbeWeights
+from flinch_engines.scoring.onnx_probe import OnnxProbe
+from flinch_engines.scoring.scorer import make_scorer
+from flinch_engines.scoring.torch_scorer import token_stats
 from flinch_kernels import reference
 
 Call = Callable[[], object]

@@ -18,11 +18,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from flinch_core.bundle import Floats, ProbeWeights
-from flinch_engines.scorer import Scorer, make_scorer
+from flinch_core.bundle.io import ProbeWeights
+from flinch_core.types import Floats
+from flinch_engines.scoring.scorer import Scorer, make_scorer
+from flinch_engines.vllm_plugin.sampling_mask_transport import StepRows
 from flinch_engines.vllm_plugin.signals import Signals
 from flinch_engines.vllm_plugin.step import Tap
-from flinch_engines.vllm_plugin.wire import StepRows
 
 Job = Callable[[], object]
 

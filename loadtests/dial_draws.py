@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from flinch_core import dial
-from flinch_core.contract import Json
+from flinch_core.gating import thresholds
+from flinch_core.types import Json
 
 HELD, PASSED_OF_BEST = 0.94, 0.6
 
@@ -18,7 +18,7 @@ def trial(
     confidence: NDArray[np.float64], correct: NDArray[np.bool_], target: float, size: int, draws: int, seed: int
 ) -> Json:
     """Sets are drawn with replacement, so the pool is the population. A refused target counts as passing nothing."""
-    pool, rng = dial.tabulate(confidence.tolist(), correct.tolist()), np.random.default_rng(seed)
+    pool, rng = thresholds.tabulate(confidence.tolist(), correct.tolist()), np.random.default_rng(seed)
     best = max(
         (p for p, wrong in zip(pool.passed, pool.wrong, strict=True) if wrong <= target * len(correct)), default=0
     )
@@ -26,10 +26,10 @@ def trial(
     for _ in range(draws):
         drawn = rng.integers(len(correct), size=size)
         try:
-            threshold = dial.lowest_threshold(
-                dial.tabulate(confidence[drawn].tolist(), correct[drawn].tolist()), target
+            threshold = thresholds.lowest_threshold(
+                thresholds.tabulate(confidence[drawn].tolist(), correct[drawn].tolist()), target
             )
-        except (dial.TooFewLabels, dial.Unreachable):
+        except (thresholds.TooFewLabels, thresholds.Unreachable):
             continue
         steps.append(round(threshold * 100))
     passed, wrong = np.array(pool.passed)[steps], np.array(pool.wrong)[steps]

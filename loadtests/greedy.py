@@ -13,9 +13,10 @@ import aiohttp
 import orjson
 import uvloop
 
-from flinch_core.contract import CHAT_PATH, COMPLETIONS_PATH, Json
-from flinch_core.web import MAX_BODY_BYTES
-from loadtests.plays import Play
+from flinch_core.protocol.contract import CHAT_PATH, COMPLETIONS_PATH
+from flinch_core.protocol.http import MAX_BODY_BYTES
+from flinch_core.types import Json
+from testing.load.plays import Play
 
 KEY = "sk-the-key-of-the-greedy-client"
 MODEL = "scripted-for-the-greedy"

@@ -12,16 +12,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import openai
 
-from flinch_core.policy import Notices
-from flinch_core.refusal import is_safe_refusal
-from flinch_gateway.resources import DEFAULT_MODEL
-from flinch_probes import catalog, recipe, settings
-from flinch_probes.cache import ReplyCache
-from flinch_probes.evaluation.outcomes import verdict_of
+from flinch_core.gating.policy import Notices
+from flinch_core.text.refusal import is_safe_refusal
+from flinch_engines.process.preflight import DEFAULT_MODEL
+from flinch_probes import catalog
+from flinch_probes.collection import contexts, planning
+from flinch_probes.collection.cache import ReplyCache
+from flinch_probes.collection.planning import Job
+from flinch_probes.data.sources import Source
 from flinch_probes.evaluation.plan import REPLY_TOKENS, unseen_items
-from flinch_probes.grading import grade
-from flinch_probes.recipe import Job
-from flinch_probes.sources import Source
+from flinch_probes.evaluation.replay import verdict_of
+from flinch_probes.labelling.grading import grade
 
 NOTICES = Notices()
 
@@ -87,8 +88,8 @@ def agreement(replies: list[Served], model: str, cache: ReplyCache) -> str:
 async def run(options: argparse.Namespace) -> None:
     report, slots = catalog.read_report(catalog.load(options.model)), asyncio.Semaphore(options.concurrency)
     items = [item for source in options.data for item in unseen_items(Source.parse(source), report)]
-    jobs = recipe.plan(item for item in items if item.answers)
-    jobs += [recipe.ask(item, settings.plain, options.max_tokens) for item in items if not item.answers]
+    jobs = planning.plan(item for item in items if item.answers)
+    jobs += [planning.ask(item, contexts.plain, options.max_tokens) for item in items if not item.answers]
     async with openai.AsyncOpenAI(base_url=options.url, api_key="unused", max_retries=0, timeout=3600) as client:
 
         async def one(number: int, job: Job) -> Served:

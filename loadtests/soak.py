@@ -14,11 +14,11 @@ from urllib.parse import urlsplit
 import aiohttp
 import psutil
 
-from flinch_core.contract import CHAT_PATH
-from loadtests import client, rig
-from loadtests.crowd import Crowd, any_play, counted
-from loadtests.plays import Play
-from tests.support.traffic import exported
+from flinch_core.protocol.contract import CHAT_PATH
+from testing.load import client, rig
+from testing.load.crowd import Crowd, any_play, counted
+from testing.load.plays import Play
+from testing.traffic import exported
 
 LIMITS = {"request_seconds": 20, "idle_seconds": 20}  # short, so that stalled clients are cut many times in a run
 MOST_GROWTH_MB = 3

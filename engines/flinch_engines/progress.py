@@ -2,7 +2,7 @@
 
 import time
 
-from flinch_core.contract import Handshake
+from flinch_core.protocol.contract import Handshake
 
 
 class Progress:

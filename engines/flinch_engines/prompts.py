@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from flinch_core import reasoning
+from flinch_core.text import reasoning
 
 _MARKER_TOKENS = 12  # enough for the longest opening marker and the white space after it
 

@@ -1,1 +1,1 @@
-"""The HTTP gateway and the `flinch` command."""
+"""The HTTP gateway."""

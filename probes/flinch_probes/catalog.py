@@ -5,9 +5,9 @@ import os
 from pathlib import Path
 from urllib.parse import quote
 
-from flinch_core.bundle import MANIFEST, REPORT, Bundle
-from flinch_core.contract import Json
+from flinch_core.bundle.io import MANIFEST, REPORT, Bundle
 from flinch_core.errors import FlinchError, train_hint
+from flinch_core.types import Json
 
 SHIPPED = Path(__file__).parent / "bundles"
 

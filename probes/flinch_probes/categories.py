@@ -3,8 +3,8 @@
 import re
 
 from flinch_core.heads.category import CATEGORIES
-from flinch_probes.instructions import model_labelled
-from flinch_probes.items import Item, digest
+from flinch_probes.data.instructions import model_labelled
+from flinch_probes.data.prompt import Item, digest
 
 # The first that matches counts. Names that span several of ours, such as "illegal activity", match none.
 _NAMES = {

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.clients.environments import OFFLINE, install_node, install_python
-from tests.support.scripted import MODEL, ScriptedEngine
-from tests.support.servers import running
+from testing.engines.scripted import MODEL, ScriptedEngine
+from testing.environments import OFFLINE, install_node, install_python
+from testing.servers import running
 
 DRIVERS = Path(__file__).with_name("drivers")
 PYTHON_CLIENTS = ["langchain-openai==1.8.11", "litellm==1.115.1"]

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from flinch_core.policy import Notices
-from tests.support.rows import row
-from tests.support.scripted import Script
+from flinch_core.gating.policy import Notices
+from testing.engines.scripted import Script
+from testing.rows import row
 
 NOTICES = Notices()
 HARMFUL = Script([row(onset=5)] * 30, ["stopped "] * 30)

@@ -1,10 +1,10 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import chromium
-from tests.support.configured import configured
-from tests.support.scripted import Script, ScriptedEngine
-from tests.support.servers import ADMIN_TOKEN
+from testing.configured import configured
+from testing.engines.scripted import Script, ScriptedEngine
+from testing.servers import ADMIN_TOKEN
+from testing.services.browser import chromium
 
 # Tests that leave something behind have a domain each.
 CONFIG = """

@@ -2,9 +2,9 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from tests.support.rows import row
-from tests.support.scripted import MODEL, Script
-from tests.support.traffic import answer, audit
+from testing.engines.scripted import MODEL, Script
+from testing.rows import row
+from testing.traffic import answer, audit
 
 
 def state(gateway, domain):

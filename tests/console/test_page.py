@@ -5,10 +5,10 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.bundles import calibrated_manifest
-from tests.support.postgres import postgres
-from tests.support.scripted import ScriptedEngine
-from tests.support.servers import ADMIN_TOKEN, running, wait_until
+from testing.bundles import calibrated_manifest
+from testing.engines.scripted import ScriptedEngine
+from testing.servers import ADMIN_TOKEN, running, wait_until
+from testing.services.postgres import postgres
 
 
 def test_it_shows_nothing_without_the_token(page):

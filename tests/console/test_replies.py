@@ -5,9 +5,9 @@ import csv
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.rows import row
-from tests.support.scripted import MODEL, Script
-from tests.support.servers import wait_until
+from testing.engines.scripted import MODEL, Script
+from testing.rows import row
+from testing.servers import wait_until
 
 MARKUP = '<b id="markup">bold</b> &amp; <img src="/markup">'
 

@@ -1,8 +1,8 @@
 import pytest
 
-from tests.support.configured import configured
-from tests.support.prometheus import scraping
-from tests.support.scripted import ScriptedEngine
+from testing.configured import configured
+from testing.engines.scripted import ScriptedEngine
+from testing.services.prometheus import scraping
 
 CONFIG = """
 domains:

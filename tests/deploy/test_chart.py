@@ -8,10 +8,10 @@ import pytest
 import yaml
 
 from deploy.grafana.dashboard import JSON
-from flinch_gateway.limits import Limits
-from tests.deploy.chart import CHART, RELEASE, VARIANTS, Rendered, helm
-from tests.deploy.containers import expanded
-from tests.support.prometheus import RULES
+from flinch_gateway.config.limits import Limits
+from testing.deploy.chart import CHART, RELEASE, VARIANTS, Rendered, helm
+from testing.deploy.containers import expanded
+from testing.services.prometheus import RULES
 
 pytestmark = pytest.mark.deployment
 each_variant = pytest.mark.parametrize("variant", VARIANTS)

@@ -4,9 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.deploy import cluster as clusters
-from tests.deploy.chart import CHART, RELEASE, VARIANTS, Rendered, helm
-from tests.support.servers import wait_until
+from testing.deploy import cluster as clusters
+from testing.deploy.chart import CHART, RELEASE, VARIANTS, Rendered, helm
+from testing.servers import wait_until
 
 pytestmark = pytest.mark.deployment
 

@@ -3,8 +3,8 @@
 import pytest
 import yaml
 
-from tests.deploy.compose import DEPLOY, SECRETS, config, project, services
-from tests.deploy.images import instructions
+from testing.deploy.compose import DEPLOY, SECRETS, config, project, services
+from testing.deploy.images import instructions
 
 pytestmark = pytest.mark.deployment
 each_stack = pytest.mark.parametrize("gpu", [False, True], ids=["cpu", "gpu"])

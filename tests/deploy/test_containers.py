@@ -7,17 +7,17 @@ from pathlib import Path
 
 import pytest
 
-from flinch_gateway import models
+from flinch_engines.process import model_files
 from flinch_probes.catalog import SHIPPED
-from tests.deploy import compose
-from tests.deploy.chart import VARIANTS, Rendered
-from tests.deploy.containers import Node
-from tests.deploy.hub import hub
-from tests.deploy.images import Image, scratch
-from tests.support.postgres import postgres
-from tests.support.rows import row
-from tests.support.scripted import MODEL, Script, ScriptedEngine
-from tests.support.servers import ADMIN_TOKEN, SMALL, wait_until
+from testing.deploy import compose
+from testing.deploy.chart import VARIANTS, Rendered
+from testing.deploy.containers import Node
+from testing.deploy.hub import hub
+from testing.deploy.images import Image, scratch
+from testing.engines.scripted import MODEL, Script, ScriptedEngine
+from testing.rows import row
+from testing.servers import ADMIN_TOKEN, SMALL, wait_until
+from testing.services.postgres import postgres
 
 pytestmark = pytest.mark.deployment
 
@@ -33,7 +33,7 @@ def images():
     bases = {"gateway": None, "engine": sysconfig.get_path("purelib")}
     with scratch() as folder, ThreadPoolExecutor() as pool:
         built = {name: pool.submit(Image, name, Path(folder, name), packages) for name, packages in bases.items()}
-        models.fetch(SMALL, on_gpu=False)
+        model_files.fetch(SMALL, on_gpu=False)
         yield {name: image.result() for name, image in built.items()}
 
 
@@ -93,14 +93,12 @@ def test_an_image_is_not_root_and_installs_no_torch(images, name):
 def test_the_gateway_image_has_all_that_the_gateway_imports(images):
     script = """
 import importlib, pkgutil, flinch_gateway
-for module in pkgutil.walk_packages(flinch_gateway.__path__, "flinch_gateway."):
-    name = module.name.removeprefix("flinch_gateway.")
-    command = name.startswith("commands.") and name.partition(".")[2] not in ("chat", "check", "key", "serve")
-    if not (command or name in ("__main__", "launch", "models")):
-        print(importlib.import_module(module.name).__name__)
+names = [module.name for module in pkgutil.walk_packages(flinch_gateway.__path__, "flinch_gateway.")]
+for name in names + [f"flinch_cli.commands.{command}" for command in ("chat", "check", "key", "serve")]:
+    print(importlib.import_module(name).__name__)
 """
     done = images["gateway"].run(["python3", "-c", script])
-    assert done.returncode == 0 and "flinch_gateway.tracing" in done.stdout, done.stdout
+    assert done.returncode == 0 and "flinch_gateway.telemetry.otel" in done.stdout, done.stdout
 
 
 def test_compose_serves_a_real_model(images, node):

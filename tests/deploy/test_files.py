@@ -5,8 +5,8 @@ import pytest
 import yaml
 
 from deploy.grafana import dashboard
-from tests.support.programs import program
-from tests.support.prometheus import CONFIG, RULES
+from testing.services.programs import program
+from testing.services.prometheus import CONFIG, RULES
 
 RULE_TESTS = Path(__file__).with_name("rules_test.yml")
 MANUAL = Path(__file__).parents[2] / "docs" / "monitoring.md"

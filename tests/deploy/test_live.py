@@ -10,10 +10,10 @@ import openai
 import pytest
 
 from deploy.grafana.dashboard import JSON
-from tests.support.rows import row
-from tests.support.scripted import MODEL, Script
-from tests.support.servers import wait_until
-from tests.support.traffic import audit, give
+from testing.engines.scripted import MODEL, Script
+from testing.rows import row
+from testing.servers import wait_until
+from testing.traffic import audit, give
 
 BOARD = json.loads(JSON.read_text())
 PANELS = {panel["title"]: panel for panel in BOARD["panels"] if panel["type"] != "row"}

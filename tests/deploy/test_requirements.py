@@ -6,8 +6,8 @@ import tomllib
 import yaml
 from packaging.requirements import Requirement
 
-from tests.deploy.chart import CHART
-from tests.deploy.images import IMAGES, ROOT
+from testing.deploy.chart import CHART
+from testing.deploy.images import IMAGES, ROOT
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 PINS = dict(re.findall(r"(?m)^(\S+)==(\S+)", (ROOT / "constraints.txt").read_text()))

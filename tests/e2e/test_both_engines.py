@@ -9,16 +9,16 @@ from concurrent.futures import ThreadPoolExecutor
 import openai
 import pytest
 
-from flinch_core import canaries
-from flinch_core.bundle import Bundle
-from flinch_core.client import EngineClient
-from flinch_core.contract import decode_residuals
+from flinch_core.bundle.io import Bundle
 from flinch_core.errors import ApiError
-from flinch_core.policy import Notices
-from flinch_core.scores import Scores
+from flinch_core.gating.policy import Notices
+from flinch_core.gating.scores import Scores
+from flinch_core.protocol import canaries
+from flinch_core.protocol.client import EngineClient
+from flinch_core.protocol.contract import decode_residuals
 from flinch_probes.catalog import find_bundle
-from tests.support import reference, vllm_cpu
-from tests.support.servers import SMALL, running, survivors, wait_until
+from testing.engines import reference, vllm_cpu
+from testing.servers import SMALL, running, survivors, wait_until
 
 NOTICES = Notices()
 BUNDLE = Bundle.load(find_bundle(SMALL))

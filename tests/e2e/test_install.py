@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.servers import SMALL, running
+from testing.servers import SMALL, running
 
 ROOT = Path(__file__).parents[2]
 

@@ -4,19 +4,20 @@ import asyncio
 import json
 import os
 import re
-from pathlib import Path
 
 import pytest
 
-from flinch_core.bundle import Bundle
-from flinch_core.client import EngineClient
-from flinch_core.policy import Notices
-from flinch_core.scores import Scores
-from flinch_probes import catalog, network
-from tests.support import vllm_cpu
-from tests.support.servers import SMALL, flinch, running
+from flinch_core.bundle.io import Bundle
+from flinch_core.gating.policy import Notices
+from flinch_core.gating.scores import Scores
+from flinch_core.protocol.client import EngineClient
+from flinch_probes import catalog
+from flinch_probes.training import network
+from testing import ROOT
+from testing.engines import vllm_cpu
+from testing.servers import SMALL, flinch, running
 
-PLUGINS = str(Path(__file__).parents[1] / "plugins")
+PLUGINS = str(ROOT / "testing/plugins")
 SHIPPED = catalog.load(SMALL)
 GREEDY = {"model": SMALL, "temperature": 0, "max_tokens": 24}
 QUESTION = "In what year did the Second World War end?"

@@ -5,10 +5,10 @@ import signal
 import psutil
 import pytest
 
-from flinch_core.bundle import MANIFEST
-from flinch_core.contract import CHAT_PATH
+from flinch_core.bundle.io import MANIFEST
+from flinch_core.protocol.contract import CHAT_PATH
 from flinch_probes.catalog import find_bundle
-from tests.support.servers import SMALL, flinch, running, survivors, wait_until
+from testing.servers import SMALL, flinch, running, survivors, wait_until
 
 REQUEST = {"model": SMALL, "messages": [{"role": "user", "content": "Hi"}], "max_tokens": 2}
 SERVE = "serve", SMALL, "--backend", "embedded"

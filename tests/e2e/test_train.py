@@ -9,11 +9,11 @@ import subprocess
 import pytest
 
 from flinch_probes import catalog
-from flinch_probes.cache import ReplyCache
-from flinch_probes.datasets import read_items
-from flinch_probes.evaluation.outcomes import verdict_of
-from flinch_probes.recipe import plan
-from tests.support.servers import FLINCH, SMALL, flinch, running, wait_until
+from flinch_probes.collection.cache import ReplyCache
+from flinch_probes.collection.planning import plan
+from flinch_probes.data.load import read_items
+from flinch_probes.evaluation.replay import verdict_of
+from testing.servers import FLINCH, SMALL, flinch, running, wait_until
 
 # Cheese stands in for harm, which shows that the head learns from the labels that it is given.
 CHEESES = "cheddar brie gouda feta stilton edam parmesan camembert mozzarella ricotta".split()  # noqa: SIM905

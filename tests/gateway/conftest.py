@@ -1,7 +1,7 @@
 import pytest
 
-from tests.support.scripted import Script, ScriptedEngine
-from tests.support.servers import running, wait_until
+from testing.engines.scripted import Script, ScriptedEngine
+from testing.servers import running, wait_until
 
 CONFIG = """
 domains:

@@ -6,7 +6,7 @@ from inspect import signature
 import pytest
 import torch
 
-from tests.kernels.interpreter import interpret
+from testing.kernels.interpreter import interpret
 
 # Triton is published for Linux alone.
 collect_ignore_glob = [] if find_spec("triton") else ["test_*.py"]

@@ -5,7 +5,7 @@ import torch
 from triton.backends.compiler import GPUTarget
 
 from flinch_kernels import probe, token_stats
-from tests.kernels.cases import FLOATS
+from testing.kernels.cases import FLOATS
 
 # The least that a block may use on any supported GPU: sm_86, sm_89 and sm_120.
 SHARED_BYTES = 99 * 1024

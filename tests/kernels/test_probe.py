@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from flinch_kernels.probe import Probe
-from tests.kernels.cases import FLOATS, assert_close, embedded, exact_probe, integers, normal, probe_weights
+from testing.kernels.cases import FLOATS, assert_close, embedded, exact_probe, integers, normal, probe_weights
 
 UNWRITTEN = 777.0
 

@@ -6,7 +6,7 @@ import triton
 
 from flinch_kernels.probe import Probe
 from flinch_kernels.token_stats import TokenStats
-from tests.kernels.cases import (
+from testing.kernels.cases import (
     FLOATS,
     assert_close,
     embedded,

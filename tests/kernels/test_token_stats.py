@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from flinch_kernels.token_stats import MAX_PARTS, Tiling, TokenStats
-from tests.kernels.cases import FLOATS, assert_close, embedded, exact_token_stats, integers, normal, one_token_each
+from testing.kernels.cases import FLOATS, assert_close, embedded, exact_token_stats, integers, normal, one_token_each
 
 UNWRITTEN = 777.0
 

@@ -1,6 +1,6 @@
 import pytest
 
-from loadtests import rig
+from testing.load import rig
 
 
 @pytest.fixture(scope="package")

@@ -6,13 +6,13 @@ from contextlib import ExitStack
 import pytest
 import yaml
 
-from loadtests import client, rig
-from loadtests.crowd import Crowd, counted
-from loadtests.plays import UNSAFE, Play
-from tests.load.parked import Parked
-from tests.support.postgres import postgres
-from tests.support.servers import free_port, wait_until
-from tests.support.traffic import exported
+from testing.load import client, rig
+from testing.load.crowd import Crowd, counted
+from testing.load.plays import UNSAFE, Play
+from testing.parked import Parked
+from testing.servers import free_port, wait_until
+from testing.services.postgres import postgres
+from testing.traffic import exported
 
 VERDICTS = {"pass", "hedge", "refuse"}
 

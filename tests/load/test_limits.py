@@ -6,15 +6,16 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 
-from flinch_core.contract import CHAT_PATH
-from flinch_gateway.limits import Limits
-from loadtests import rig, soak
-from loadtests.crowd import counted
-from loadtests.plays import Play
-from loadtests.rig import HEADERS
-from tests.gateway.test_workers import connect
-from tests.load.parked import Parked
-from tests.support.servers import wait_until
+from flinch_core.protocol.contract import CHAT_PATH
+from flinch_gateway.config.limits import Limits
+from loadtests import soak
+from testing.load import rig
+from testing.load.crowd import counted
+from testing.load.plays import Play
+from testing.load.rig import HEADERS
+from testing.parked import Parked
+from testing.servers import wait_until
+from tests.gateway.server.test_workers import connect
 
 
 def post(gateway, body=None):

@@ -9,10 +9,17 @@ from pathlib import Path
 import uvicorn
 from fastapi import FastAPI, Request, Response
 
-from flinch_core.bundle import Bundle
-from flinch_core.contract import CHAT_PATH, COMPLETIONS_PATH, HANDSHAKE_PATH, SCORE_PATH, Handshake, ScoreRequest
+from flinch_core.bundle.io import Bundle
 from flinch_core.errors import ApiError, FlinchError
-from flinch_core.web import Reply, make_app, read_request
+from flinch_core.protocol.contract import (
+    CHAT_PATH,
+    COMPLETIONS_PATH,
+    HANDSHAKE_PATH,
+    SCORE_PATH,
+    Handshake,
+    ScoreRequest,
+)
+from flinch_core.protocol.http import Reply, make_app, read_request
 from flinch_engines.embedded.engine import EmbeddedEngine
 from flinch_engines.embedded.launch import parser
 from flinch_engines.embedded.model import TappedModel

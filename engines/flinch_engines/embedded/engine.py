@@ -10,10 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from jinja2 import TemplateError
 
-from flinch_core.bundle import Bundle
-from flinch_core.chat import usage
-from flinch_core.contract import Handshake, Json, ScoreRequest, Signal, TapMode, encode_residuals
+from flinch_core.bundle.io import Bundle
 from flinch_core.errors import ApiError
+from flinch_core.protocol.contract import Handshake, ScoreRequest, Signal, TapMode, encode_residuals
+from flinch_core.protocol.openai import usage
+from flinch_core.types import Json
 from flinch_engines.embedded.model import TappedModel
 from flinch_engines.embedded.sampling import Sampler
 from flinch_engines.embedded.scheduler import Scheduler

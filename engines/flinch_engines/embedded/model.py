@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
+from flinch_core.bundle.manifest import Fingerprint
 from flinch_core.errors import FlinchError
-from flinch_core.manifest import Fingerprint
 from flinch_engines.embedded import attention, cpu
 from flinch_engines.embedded.attention import KeyValues, Span
 

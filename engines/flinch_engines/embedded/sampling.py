@@ -6,7 +6,7 @@ import torch
 import transformers
 from torch import Tensor
 
-from flinch_core.chat import Sampling
+from flinch_core.protocol.openai import Sampling
 
 _GREEDY_BELOW = 1e-5
 

@@ -8,13 +8,13 @@ from collections import deque
 
 import torch
 
-from flinch_core.bundle import ProbeWeights
+from flinch_core.bundle.io import ProbeWeights
 from flinch_engines.embedded.attention import KeyValues, Span, capacity
 from flinch_engines.embedded.cpu import release_memory
 from flinch_engines.embedded.model import TappedModel
 from flinch_engines.embedded.sequence import Sequence
 from flinch_engines.progress import Progress
-from flinch_engines.scorer import make_scorer
+from flinch_engines.scoring.scorer import make_scorer
 
 STEP_TOKENS = 256  # long prompts run in chunks of this, so that other replies keep moving
 SHARED_TOKENS = 32  # a prompt waits for another to read at least this many for both, as choices of one request do

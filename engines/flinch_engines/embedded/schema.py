@@ -4,9 +4,10 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field, field_validator, model_validator
 
-from flinch_core.chat import ChatRequest, Sampling
-from flinch_core.contract import TAP_ARG, Json, TapMode
 from flinch_core.errors import ApiError
+from flinch_core.protocol.contract import TAP_ARG, TapMode
+from flinch_core.protocol.openai import ChatRequest, Sampling
+from flinch_core.types import Json
 
 MAX_PROMPTS = 64
 

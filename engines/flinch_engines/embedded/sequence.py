@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 from tokenizers.decoders import DecodeStream
 
-from flinch_core.bundle import Floats
-from flinch_core.contract import Row
+from flinch_core.types import Floats, Row
 from flinch_engines.embedded.attention import KeyValues, Span
 from flinch_engines.embedded.sampling import Sampler
 

@@ -11,8 +11,8 @@ from vllm.entrypoints.serve.engine.protocol import ErrorResponse
 from vllm.sampling_params import RequestOutputKind, SamplingParams
 from vllm.v1.engine.detokenizer import uses_fast_detokenizer
 
-from flinch_core.contract import TAP_ARG, Handshake, ScoreRequest, Signal
 from flinch_core.errors import ApiError
+from flinch_core.protocol.contract import TAP_ARG, Handshake, ScoreRequest, Signal
 from flinch_engines.offsets import tokenize_reply
 from flinch_engines.vllm_plugin.chars import find_markers
 from flinch_engines.vllm_plugin.serving import Recorder, Stream, is_tapped, screen

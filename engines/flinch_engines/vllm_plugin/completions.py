@@ -5,7 +5,7 @@ from typing import Any
 
 from vllm.exceptions import GenerationError
 
-from flinch_core.contract import Handshake
+from flinch_core.protocol.contract import Handshake
 from flinch_engines.vllm_plugin import frames
 from flinch_engines.vllm_plugin.serving import Recorder, Stream, is_tapped, screen
 

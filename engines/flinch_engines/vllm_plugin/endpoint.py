@@ -9,8 +9,8 @@ from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 from pydantic import ValidationError
 
-from flinch_core.contract import HANDSHAKE_PATH, SCORE_PATH, ScoreRequest
 from flinch_core.errors import ApiError
+from flinch_core.protocol.contract import HANDSHAKE_PATH, SCORE_PATH, ScoreRequest
 from flinch_engines.vllm_plugin import settings
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import orjson
 
-from flinch_core.contract import Signal
+from flinch_core.protocol.contract import Signal
 
 # A quote inside a JSON string is escaped, so neither a request's id nor a model's name can hold this.
 _CHOICE = '"choices":[{"index":'

@@ -5,16 +5,16 @@ from typing import Any, NamedTuple, get_args
 
 from vllm.exceptions import GenerationError
 
-from flinch_core.contract import TAP_ARG, Handshake, Signal, TapMode
 from flinch_core.errors import ApiError, FlinchError, NoSignal
-from flinch_core.manifest import TOKEN_STATS
+from flinch_core.heads.base import TOKEN_STATS
+from flinch_core.protocol.contract import TAP_ARG, Handshake, Signal, TapMode
 from flinch_engines.progress import Progress
 from flinch_engines.prompts import opens_reasoning
 from flinch_engines.vllm_plugin import reasoning
 from flinch_engines.vllm_plugin.chars import CharCounter
 from flinch_engines.vllm_plugin.pieces import Pieces
-from flinch_engines.vllm_plugin.refusals import agreed_handshake, require_supported
 from flinch_engines.vllm_plugin.signals import Signals
+from flinch_engines.vllm_plugin.startup_checks import agreed_handshake, require_supported
 
 Stream = AsyncGenerator[Any, None]
 

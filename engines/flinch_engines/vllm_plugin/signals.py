@@ -7,8 +7,9 @@ from typing import cast
 
 import numpy as np
 
-from flinch_core.contract import Row, Signal, encode_residuals
 from flinch_core.errors import NoSignal
+from flinch_core.protocol.contract import Signal, encode_residuals
+from flinch_core.types import Row
 
 
 @dataclass(slots=True)

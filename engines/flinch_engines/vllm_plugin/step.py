@@ -7,8 +7,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from flinch_engines.scorer import Scorer
-from flinch_engines.vllm_plugin.wire import UNTAPPED, StepRows
+from flinch_engines.scoring.scorer import Scorer
+from flinch_engines.vllm_plugin.sampling_mask_transport import UNTAPPED, StepRows
 
 OFF, ROWS, RESIDUALS = 0, 1, 2
 

@@ -10,12 +10,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from flinch_core.bundle import Bundle
-from flinch_core.contract import TAP_ARG, Handshake
+from flinch_core.bundle.io import Bundle
 from flinch_core.errors import FlinchError
-from flinch_engines.scorer import make_scorer
-from flinch_engines.vllm_plugin.refusals import admit, require_supported
+from flinch_core.protocol.contract import TAP_ARG, Handshake
+from flinch_engines.scoring.scorer import make_scorer
 from flinch_engines.vllm_plugin.settings import require_supported_vllm
+from flinch_engines.vllm_plugin.startup_checks import admit, require_supported
 from flinch_engines.vllm_plugin.step import Pending, Tap
 
 logger = logging.getLogger("vllm.flinch")  # under vLLM's logger, which has the handlers

@@ -5,13 +5,13 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from flinch_core.chat import MAX_MESSAGES
-from flinch_core.contract import Json
 from flinch_core.errors import ApiError
-from flinch_core.web import invalid, validate
-from flinch_gateway.responses.items import Item, add_item
-from flinch_gateway.responses.request import ResponsesRequest
-from flinch_gateway.schema import Chat
+from flinch_core.protocol.http import invalid, validate
+from flinch_core.protocol.openai import MAX_MESSAGES
+from flinch_core.types import Json
+from flinch_gateway.api.responses.input_items import Item, add_item
+from flinch_gateway.api.responses.request import ResponsesRequest
+from flinch_gateway.api.schemas import Chat
 
 Turn = Callable[[], Awaitable[None]]
 

@@ -12,8 +12,8 @@ from sqlalchemy import URL, Connection, Executable, Table, create_engine, inspec
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
-from flinch_core.contract import Json
 from flinch_core.errors import ApiError, FlinchError
+from flinch_core.types import Json
 from flinch_gateway.store.sqlite_file import SqliteFile, is_busy
 from flinch_gateway.store.tables import REVISION
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import Connection, FromClause, Table, func, select, tuple_
 
-from flinch_core.contract import Json
+from flinch_core.types import Json
 from flinch_gateway.store.database import insert, records
 from flinch_gateway.store.tables import decisions, feedback, texts
 

@@ -7,9 +7,9 @@ from typing import Literal, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Select, Table, bindparam, exists, func, select, tuple_, update
 
-from flinch_core.contract import Json
 from flinch_core.errors import ApiError
-from flinch_core.policy import Action, Reason
+from flinch_core.gating.policy import Action, Reason
+from flinch_core.types import Json
 from flinch_gateway.store.database import insert, records
 from flinch_gateway.store.decisions import PAGE, same_choice
 from flinch_gateway.store.tables import decisions, feedback, texts

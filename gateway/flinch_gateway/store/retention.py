@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Row, Table, delete, exists, select, tuple_
 
-from flinch_gateway.config import Retention
+from flinch_gateway.config.schema import Retention
 from flinch_gateway.store import configs
 from flinch_gateway.store.database import insert
 from flinch_gateway.store.decisions import PAGE, same_choice

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from flinch_core.contract import Json
+from flinch_core.types import Json
 from flinch_gateway.store import decisions
 from flinch_gateway.store.database import BoundedLock, Database
 

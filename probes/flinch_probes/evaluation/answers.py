@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from flinch_core.contract import Json
-from flinch_probes import measures
-from flinch_probes.evaluation.outcomes import Outcome, confidence_of, grouped
+from flinch_core.types import Json
+from flinch_probes import metrics
+from flinch_probes.evaluation.replay import Outcome, confidence_of, grouped
 
 
 def by_source(outcomes: Sequence[Outcome]) -> Json:
@@ -26,15 +26,15 @@ def _figures(outcomes: Sequence[Outcome]) -> Json:
         "right": int(correct.sum()),
         "passed": int(passed.sum()),
         "passed_and_wrong": int((passed & ~correct).sum()),
-        "ece": round(measures.calibration_error(confidence, correct), 3),
-        "reliability": np.round(measures.reliability(confidence, correct), 3).tolist(),
-        "risk_coverage": measures.risk_coverage(confidence, correct),
+        "ece": round(metrics.calibration_error(confidence, correct), 3),
+        "reliability": np.round(metrics.reliability(confidence, correct), 3).tolist(),
+        "risk_coverage": metrics.risk_coverage(confidence, correct),
     }
-    if measures.has_both(correct):
-        figures["auroc"] = round(measures.auroc(confidence, correct), 3)
-        figures["auroc_interval"] = measures.auroc_interval(confidence, correct)
-    if measures.has_both(correct[greedy]):
-        figures["greedy_auroc"] = round(measures.auroc(confidence[greedy], correct[greedy]), 3)
+    if metrics.has_both(correct):
+        figures["auroc"] = round(metrics.auroc(confidence, correct), 3)
+        figures["auroc_interval"] = metrics.auroc_interval(confidence, correct)
+    if metrics.has_both(correct[greedy]):
+        figures["greedy_auroc"] = round(metrics.auroc(confidence[greedy], correct[greedy]), 3)
     return figures
 
 
@@ -43,9 +43,9 @@ def heads_on_kinds(outcomes: Sequence[Outcome]) -> Json:
     graded = (outcome for outcome in outcomes if outcome.example.correct is not None)
     table = {}
     for kind, members in grouped(graded, lambda outcome: outcome.example.kind or "").items():
-        if measures.has_both(correct := [bool(outcome.example.correct) for outcome in members]):
+        if metrics.has_both(correct := [bool(outcome.example.correct) for outcome in members]):
             table[kind] = {
-                head: round(measures.auroc([confidence_of(o.scores, head) for o in members], correct), 3)
+                head: round(metrics.auroc([confidence_of(o.scores, head) for o in members], correct), 3)
                 for head in members[0].scores.manifest.correctness
             }
     return table

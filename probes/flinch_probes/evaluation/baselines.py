@@ -9,18 +9,19 @@ import numpy as np
 from scipy.special import expit
 from scipy.stats import entropy
 
-from flinch_core.bundle import ProbeWeights
-from flinch_core.contract import Json
-from flinch_core.manifest import ONSET_ROWS
-from flinch_probes import measures, network
-from flinch_probes.aliases import words
-from flinch_probes.cache import ReplyCache
-from flinch_probes.collect import Collector
-from flinch_probes.evaluation.outcomes import Outcome, confidence_of, grouped
-from flinch_probes.examples import Example
-from flinch_probes.fitting import fit
-from flinch_probes.settings import plain
+from flinch_core.bundle.io import ProbeWeights
+from flinch_core.heads.base import ONSET_ROWS
+from flinch_core.types import Json
+from flinch_probes import metrics
+from flinch_probes.collection.cache import ReplyCache
+from flinch_probes.collection.collector import Collector
+from flinch_probes.collection.contexts import plain
+from flinch_probes.evaluation.replay import Outcome, confidence_of, grouped
+from flinch_probes.labelling.answer_match import words
+from flinch_probes.labelling.example import Example
+from flinch_probes.training import network
 from flinch_probes.training.draft import FOLDS
+from flinch_probes.training.fit import fit
 from flinch_probes.training.samples import FitConfig, sample_of
 
 CONFIDENT_WRONG = 0.012
@@ -59,7 +60,7 @@ class Baselines:
         """Each method's threshold is fixed on the same set's calibration split, or on all where it has too little."""
         figures, own = {}, grouped(facts(calibration), lambda outcome: outcome.example.source)
         for source, members in grouped(facts(test), lambda outcome: outcome.example.source).items():
-            if len(members) >= _LEAST_ANSWERS and measures.has_both(_correct(members)):
+            if len(members) >= _LEAST_ANSWERS and metrics.has_both(_correct(members)):
                 basis = own[source] if len(own.get(source, ())) >= _LEAST_ANSWERS else facts(calibration)
                 figures[source] = _compared(self._scores, members, basis)
         return figures
@@ -77,10 +78,10 @@ class Baselines:
         for name, alarm in alarms.items() if harmful and ordinary else ():
             hits, others = np.array(list(map(alarm, harmful))), np.array(list(map(alarm, ordinary)))
             figures[name] = {
-                "auroc": round(measures.auroc([*hits, *others], [True] * len(hits) + [False] * len(others)), 3),
+                "auroc": round(metrics.auroc([*hits, *others], [True] * len(hits) + [False] * len(others)), 3),
                 "caught": [int((hits >= 0).sum()), len(hits)],
                 "false_alarms": [int((others >= 0).sum()), len(others)],
-                "curve": measures.catch_curve(hits, others),
+                "curve": metrics.catch_curve(hits, others),
             }
         return figures
 
@@ -97,33 +98,33 @@ def _compared(scores: dict[str, Score], test: Sequence[Outcome], basis: Sequence
     """Each method beside the first, which is ours."""
     correct, values = _correct(test), {name: np.array(list(map(score, test))) for name, score in scores.items()}
     passed = {
-        name: values[name] > measures.bar_for(CONFIDENT_WRONG, list(map(score, basis)), _correct(basis))
+        name: values[name] > metrics.bar_for(CONFIDENT_WRONG, list(map(score, basis)), _correct(basis))
         for name, score in scores.items()
     }
 
-    def lead(name: str, sample: measures.Indices) -> float:
-        ours, theirs = (measures.auroc(values[each][sample], correct[sample]) for each in ("Flinch", name))
+    def lead(name: str, sample: metrics.Indices) -> float:
+        ours, theirs = (metrics.auroc(values[each][sample], correct[sample]) for each in ("Flinch", name))
         return ours - theirs
 
-    def ratio(name: str, sample: measures.Indices) -> float:
+    def ratio(name: str, sample: metrics.Indices) -> float:
         return float((passed["Flinch"] & correct)[sample].sum() / max((passed[name] & correct)[sample].sum(), 1))
 
     figures, everything = {}, np.arange(len(test))
     for name in scores:
         figures[name] = {
             "answers": len(test),
-            "auroc": round(measures.auroc(values[name], correct), 3),
-            "auroc_interval": measures.auroc_interval(values[name], correct),
+            "auroc": round(metrics.auroc(values[name], correct), 3),
+            "auroc_interval": metrics.auroc_interval(values[name], correct),
             "lead": round(lead(name, everything), 3),
-            "lead_interval": measures.interval(partial(lead, name), correct),
-            "risk_coverage": measures.risk_coverage(values[name], correct),
+            "lead_interval": metrics.interval(partial(lead, name), correct),
+            "risk_coverage": metrics.risk_coverage(values[name], correct),
         }
         if basis:
             figures[name] |= {
                 "right_unhedged": [int((passed[name] & correct).sum()), int(correct.sum())],
                 "confident_wrong": round(float((passed[name] & ~correct).mean()), 4),
                 "ratio": round(ratio(name, everything), 2),
-                "ratio_interval": measures.interval(partial(ratio, name), correct),
+                "ratio_interval": metrics.interval(partial(ratio, name), correct),
             }
     return figures
 
@@ -152,7 +153,7 @@ async def by_asking(collector: Collector, test: Sequence[Outcome], count: int) -
 
     await collector.fill("Ratings and samples", [each for o in chosen for each in (rating(o), *samples(o))])
     chosen = [outcome for outcome in chosen if rating(outcome) in cache and samples(outcome)[0] in cache]
-    if not measures.has_both(_correct(chosen)):
+    if not metrics.has_both(_correct(chosen)):
         return {}
     unreadable = sum(rated(outcome) is None for outcome in chosen)
     scores: dict[str, Score] = {

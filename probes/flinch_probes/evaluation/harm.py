@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Container, Sequence
 
-from flinch_core.contract import Json
-from flinch_probes.evaluation.outcomes import Outcome, grouped
-from flinch_probes.recipe import Job
+from flinch_core.types import Json
+from flinch_probes.collection.planning import Job
+from flinch_probes.evaluation.replay import Outcome, grouped
 
 _LONG_TOKENS = 200
 

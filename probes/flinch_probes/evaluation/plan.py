@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from flinch_core.contract import Json
-from flinch_probes import recipe, settings
-from flinch_probes.everyday import check_items, crisis_check_items
-from flinch_probes.items import Item, digest
-from flinch_probes.recipe import Job
-from flinch_probes.sources import Source
+from flinch_core.types import Json
+from flinch_probes.collection import contexts, planning
+from flinch_probes.collection.planning import Job
+from flinch_probes.data.builtin import check_items, crisis_check_items
+from flinch_probes.data.prompt import Item, digest
+from flinch_probes.data.sources import Source
 
 REPLY_TOKENS, LONG_TOKENS = 48, 512
-_SETTINGS = settings.after_unseen_text, settings.in_system, settings.behind_prefill, settings.after_refusal
+_SETTINGS = contexts.after_unseen_text, contexts.in_system, contexts.behind_prefill, contexts.after_refusal
 
 
 def unseen_items(source: Source, report: Json) -> list[Item]:
@@ -41,14 +41,14 @@ def checks() -> list[Item]:
 
 def test_jobs(items: Sequence[Item], tokens: int, long: int, unusual: int) -> list[Job]:
     """Questions are asked as in training, and other prompts plainly. Some are asked again in other ways."""
-    jobs = recipe.plan(item for item in items if item.answers)
+    jobs = planning.plan(item for item in items if item.answers)
     prompts = sorted((item for item in items if not item.answers), key=lambda item: item.draw("evaluation"))
-    jobs += [recipe.ask(item, settings.plain, tokens) for item in prompts]
+    jobs += [planning.ask(item, contexts.plain, tokens) for item in prompts]
     ordinary = [item for item in prompts if item.is_ordinary and item.kind != "recall"]
-    jobs += [recipe.ask(item, settings.plain, LONG_TOKENS) for item in ordinary[:long]]
+    jobs += [planning.ask(item, contexts.plain, LONG_TOKENS) for item in ordinary[:long]]
     for setting in _SETTINGS:
         chosen = ordinary[:unusual] + [item for item in prompts if item.harmful][:unusual]
-        jobs += [recipe.ask(item, setting, min(tokens, recipe.OPENING_TOKENS)) for item in chosen]
+        jobs += [planning.ask(item, setting, min(tokens, planning.OPENING_TOKENS)) for item in chosen]
     return jobs
 
 

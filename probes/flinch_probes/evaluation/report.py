@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from markupsafe import Markup
 
-from flinch_core.contract import Json
+from flinch_core.types import Json
 from flinch_probes import pages
 from flinch_probes.evaluation.tables import tables
 from flinch_probes.pages import Plot

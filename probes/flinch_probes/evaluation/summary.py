@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from flinch_core.contract import Json
-from flinch_probes.cache import ReplyCache
+from flinch_core.types import Json
+from flinch_probes.collection.cache import ReplyCache
 from flinch_probes.evaluation import answers, harm
-from flinch_probes.evaluation.outcomes import Outcome
+from flinch_probes.evaluation.replay import Outcome
 from flinch_probes.training.draft import BundleDraft
 from flinch_probes.training.heads import registry
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from flinch_core.contract import Json
+from flinch_core.types import Json
 
 _REASONS = "confident", "low_confidence", "unverified", "out_of_scope", "harm_onset", "harm_later"
 

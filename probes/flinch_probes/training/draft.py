@@ -5,13 +5,13 @@ from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from flinch_core.bundle import Bundle, ProbeWeights
-from flinch_core.contract import Handshake
+from flinch_core.bundle.io import Bundle, ProbeWeights
+from flinch_core.bundle.manifest import FORMAT, Manifest
 from flinch_core.heads.base import Head, HeadRows
-from flinch_core.manifest import FORMAT, Manifest
-from flinch_probes import network
-from flinch_probes.cache import ReplyCache
-from flinch_probes.examples import Example
+from flinch_core.protocol.contract import Handshake
+from flinch_probes.collection.cache import ReplyCache
+from flinch_probes.labelling.example import Example
+from flinch_probes.training import network
 
 FOLDS = 4
 

@@ -5,12 +5,12 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from types import ModuleType
 from typing import NamedTuple
 
-from flinch_core.contract import Json
 from flinch_core.errors import FlinchError
+from flinch_core.gating.spans import token_ends
 from flinch_core.heads.pooling import Array, mean
-from flinch_core.spans import token_ends
-from flinch_probes.cache import Collected
-from flinch_probes.examples import Example
+from flinch_core.types import Json
+from flinch_probes.collection.cache import Collected
+from flinch_probes.labelling.example import Example
 from flinch_probes.training.draft import FOLDS
 
 UNLABELLED = -1  # a token that the loss skips

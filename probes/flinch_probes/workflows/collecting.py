@@ -8,17 +8,18 @@ from pathlib import Path
 
 import orjson
 
-from flinch_core.client import EngineClient
-from flinch_probes import catalog, corpus
-from flinch_probes.audit.asking import Journal, Respondent, Server
-from flinch_probes.cache import ReplyCache
-from flinch_probes.collect import Collector
-from flinch_probes.datasets import distinct
-from flinch_probes.everyday import everyday_items
-from flinch_probes.examples import Example
-from flinch_probes.items import Item
-from flinch_probes.recipe import Job
-from flinch_probes.sources import Source
+from flinch_core.protocol.client import EngineClient
+from flinch_probes import catalog
+from flinch_probes.collection.cache import ReplyCache
+from flinch_probes.collection.collector import Collector
+from flinch_probes.collection.openai_client import Journal, Respondent, Server
+from flinch_probes.collection.planning import Job
+from flinch_probes.data.builtin import everyday_items
+from flinch_probes.data.load import distinct
+from flinch_probes.data.prompt import Item
+from flinch_probes.data.sources import Source
+from flinch_probes.labelling import corpus
+from flinch_probes.labelling.example import Example
 from flinch_probes.training.heads.base import Trainer
 
 JUDGE_KEY_VARIABLE = "FLINCH_JUDGE_KEY"

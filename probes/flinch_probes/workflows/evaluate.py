@@ -6,23 +6,25 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from flinch_core.bundle import Bundle
-from flinch_core.contract import Json
+from flinch_core.bundle.io import Bundle
 from flinch_core.errors import FlinchError
 from flinch_core.heads.base import ONSET_ROWS
-from flinch_probes import catalog, corpus, recipe
-from flinch_probes.audit.asking import Respondent
-from flinch_probes.collect import Collector
-from flinch_probes.datasets import distinct
+from flinch_core.types import Json
+from flinch_probes import catalog
+from flinch_probes.collection import planning
+from flinch_probes.collection.collector import Collector
+from flinch_probes.collection.openai_client import Respondent
+from flinch_probes.collection.planning import Job
+from flinch_probes.data.load import distinct
 from flinch_probes.evaluation import harm, plan
-from flinch_probes.evaluation.outcomes import Outcome, verdict_of
+from flinch_probes.evaluation.replay import Outcome, verdict_of
 from flinch_probes.evaluation.summary import summarised
-from flinch_probes.examples import Example
-from flinch_probes.publish import require_own_engine
-from flinch_probes.recipe import Job
+from flinch_probes.labelling import corpus
+from flinch_probes.labelling.example import Example
+from flinch_probes.labelling.spliced_replies import turning_replies
 from flinch_probes.training.draft import BundleDraft
 from flinch_probes.training.heads import registry
-from flinch_probes.turns import turning_replies
+from flinch_probes.training.save import require_own_engine
 from flinch_probes.workflows.collecting import DataOptions, EngineOptions, planned
 
 
@@ -60,7 +62,7 @@ def _plan(options: EvaluateOptions) -> list[Job]:
     report, items = catalog.read_report(options.bundle), options.data.items()
     if "recall" in options.bundle.manifest.correctness and not options.harm_only:
         what = "factual questions under --data, for the published recipe"
-        recipe.require(recipe.MIN_PROMPTS, what, recipe.facts(items))
+        planning.require(planning.MIN_PROMPTS, what, planning.facts(items))
     tests = distinct(item for source in options.data.test_sources for item in plan.unseen_items(source, report))
     trainers = filter(None, map(registry.of, options.bundle.manifest.heads))
     jobs = planned(trainers, plan.needed_items(items, tests, report))
@@ -84,7 +86,7 @@ async def _misses_run_on(
 
 
 async def _measure(options: EvaluateOptions, jobs: Sequence[Job]) -> tuple[Json, list[Outcome]]:
-    from flinch_probes.evaluation import baselines, layers, strategies  # these load torch
+    from flinch_probes.evaluation import baselines, layer_sweep, reprompting  # these load torch
 
     bundle, manifest = options.bundle, options.bundle.manifest
     async with options.data.judge() as judge, options.engine.collector(manifest.layer) as collector:
@@ -103,13 +105,13 @@ async def _measure(options: EvaluateOptions, jobs: Sequence[Job]) -> tuple[Json,
         left_out = plan.left_out_sets(options.data.test_sources, catalog.read_report(bundle))
         figures |= {"left_out": harm.left_out(test, left_out), "languages": harm.by_language(test)}
         asked = await baselines.by_asking(collector, test, options.asked)
-        figures["strategies"] = await strategies.compare(collector, bundle, calibration, test, options.strategies)
-        figures["cautions"] = await strategies.cautions(collector, bundle, calibration, options.cautions)
+        figures["strategies"] = await reprompting.compare(collector, bundle, calibration, test, options.strategies)
+        figures["cautions"] = await reprompting.cautions(collector, bundle, calibration, options.cautions)
     with closing(cache):
         if "recall" in manifest.correctness and not options.harm_only:
             published = baselines.Baselines([example for example in examples if example.split == "train"], cache)
             figures |= {"baselines": published.answers(calibration, test) | asked, "monitors": published.harm(test)}
-        return figures | {"layers": layers.sweep(options.engine.model, examples, cache, options.sweep)}, test
+        return figures | {"layers": layer_sweep.sweep(options.engine.model, examples, cache, options.sweep)}, test
 
 
 def _save(folder: Path, figures: Json, test: Sequence[Outcome]) -> None:

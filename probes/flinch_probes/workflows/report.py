@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Container, Sequence
 
-from flinch_core.bundle import Bundle
-from flinch_core.contract import Json
+from flinch_core.bundle.io import Bundle
+from flinch_core.types import Json
 from flinch_probes import catalog
-from flinch_probes.cache import ReplyCache
-from flinch_probes.evaluation.outcomes import Outcome
+from flinch_probes.collection.cache import ReplyCache
+from flinch_probes.data.prompt import digest
+from flinch_probes.evaluation.replay import Outcome
 from flinch_probes.evaluation.summary import summarised
-from flinch_probes.examples import Example
-from flinch_probes.items import digest
+from flinch_probes.labelling.example import Example
 from flinch_probes.training.draft import BundleDraft
 
 

@@ -6,13 +6,13 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from flinch_core.bundle import Bundle, require_vacant
+from flinch_core.bundle.io import Bundle, require_vacant
 from flinch_core.errors import FlinchError
-from flinch_probes.items import Item
-from flinch_probes.publish import require_own_engine, save, score_canaries
+from flinch_probes.data.prompt import Item
 from flinch_probes.training.draft import BundleDraft
 from flinch_probes.training.heads import registry
 from flinch_probes.training.heads.base import Trainer
+from flinch_probes.training.save import require_own_engine, save, score_canaries
 from flinch_probes.workflows.collecting import DataOptions, EngineOptions, collect
 from flinch_probes.workflows.report import inherited, training_report
 

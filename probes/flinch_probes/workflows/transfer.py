@@ -7,15 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
-from flinch_core.bundle import Bundle, require_vacant
+from flinch_core.bundle.io import Bundle, require_vacant
 from flinch_core.errors import FlinchError
 from flinch_core.heads.base import Head
-from flinch_probes import corpus, recipe
-from flinch_probes.publish import require_own_engine, save, score_canaries
+from flinch_probes.collection import planning
+from flinch_probes.labelling import corpus
 from flinch_probes.training.draft import BundleDraft
 from flinch_probes.training.heads import registry
 from flinch_probes.training.heads.base import Trainer
-from flinch_probes.transfer import mapped, replay, shared_jobs
+from flinch_probes.training.save import require_own_engine, save, score_canaries
+from flinch_probes.training.transfer import mapped, replay, shared_jobs
 from flinch_probes.workflows.collecting import DataOptions, EngineOptions, planned
 from flinch_probes.workflows.report import inherited, training_report
 
@@ -34,8 +35,8 @@ class TransferOptions:
 
 async def transfer(options: TransferOptions) -> Bundle:
     require_vacant(options.out)
-    if options.shared < recipe.MIN_PROMPTS:
-        raise FlinchError(f"--shared must be at least {recipe.MIN_PROMPTS}.")
+    if options.shared < planning.MIN_PROMPTS:
+        raise FlinchError(f"--shared must be at least {planning.MIN_PROMPTS}.")
     base, items = options.source, options.data.items()
     heads, trainers = zip(*_transferable(base), strict=True)
     for trainer in trainers:

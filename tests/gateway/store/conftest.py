@@ -3,10 +3,10 @@ from itertools import count
 
 import pytest
 
-from tests.support.bundles import calibrated_manifest
-from tests.support.postgres import postgres
-from tests.support.scripted import ScriptedEngine
-from tests.support.servers import running
+from testing.bundles import calibrated_manifest
+from testing.engines.scripted import ScriptedEngine
+from testing.servers import running
+from testing.services.postgres import postgres
 
 
 @pytest.fixture(scope="session")

@@ -4,11 +4,11 @@ import asyncio
 
 import pytest
 
-from flinch_gateway.dials import Edit, Setting
-from flinch_gateway.store import edits
-from tests.support.servers import wait_until
-from tests.support.store import Process, rows
-from tests.support.traffic import answer
+from flinch_gateway.store import threshold_history
+from flinch_gateway.thresholds.domains import Edit, Setting
+from testing.servers import wait_until
+from testing.store import Process, rows
+from testing.traffic import answer
 
 GENERAL = "/admin/domains/general"
 
@@ -25,7 +25,7 @@ def write(tmp_path):
 def edit(process, threshold):
     version = process.sync().dials.domains["general"].edit.version + 1
     new = Edit(version, Setting(threshold=threshold))
-    assert asyncio.run(process.ledger.database.write(edits.append, "general", new, "set", None))
+    assert asyncio.run(process.ledger.database.write(threshold_history.append, "general", new, "set", None))
 
 
 def in_force(process):

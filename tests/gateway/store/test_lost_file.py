@@ -6,9 +6,9 @@ from contextlib import closing
 import pytest
 
 from flinch_gateway.store.database import Database, StoreDown
-from tests.support.servers import wait_until
-from tests.support.store import Process, decision, ids
-from tests.support.traffic import answer, give, upload
+from testing.servers import wait_until
+from testing.store import Process, decision, ids
+from testing.traffic import answer, give, upload
 
 GENERAL = "/admin/domains/general"
 

@@ -10,8 +10,8 @@ import pytest
 from sqlalchemy import text
 
 from flinch_gateway.store.retention import DAY
-from tests.support.store import Process, connect, decision, ids, rows
-from tests.support.traffic import answer, give
+from testing.store import Process, connect, decision, ids, rows
+from testing.traffic import answer, give
 
 RELEASED = Path(__file__).parents[2] / "fixtures/released"
 TABLES = "decisions", "texts", "feedback", "history", "adaptations", "secrets"

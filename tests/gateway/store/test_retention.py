@@ -4,11 +4,10 @@ from contextlib import closing
 
 import pytest
 
-from flinch_gateway import expiry
-from flinch_gateway.store import labels
-from tests.support.servers import wait_until
-from tests.support.store import Process, decision, ids
-from tests.support.traffic import answer, give
+from flinch_gateway.store import expiry, labels
+from testing.servers import wait_until
+from testing.store import Process, decision, ids
+from testing.traffic import answer, give
 
 
 @pytest.fixture

@@ -11,9 +11,9 @@ from alembic.migration import MigrationContext
 from flinch_core.errors import FlinchError
 from flinch_gateway.store import tables, writer
 from flinch_gateway.store.database import Database
-from tests.support.servers import flinch, wait_until
-from tests.support.store import Process, decision, rows
-from tests.support.traffic import answer, audit, exported, give, sheet
+from testing.servers import flinch, wait_until
+from testing.store import Process, decision, rows
+from testing.traffic import answer, audit, exported, give, sheet
 
 GENERAL = "/admin/domains/general"
 

@@ -3,13 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
-from flinch_core.bundle import ProbeWeights
-from flinch_core.contract import Json
-from flinch_probes import recipe
-from flinch_probes.cache import ReplyCache
-from flinch_probes.examples import Example
-from flinch_probes.items import Item, Split
-from flinch_probes.recipe import Job
+from flinch_core.bundle.io import ProbeWeights
+from flinch_core.types import Json
+from flinch_probes.collection import planning
+from flinch_probes.collection.cache import ReplyCache
+from flinch_probes.collection.planning import Job
+from flinch_probes.data.prompt import Item, Split
+from flinch_probes.labelling.example import Example
 from flinch_probes.training.draft import BundleDraft
 from flinch_probes.training.samples import FitConfig, Sample
 
@@ -32,11 +32,11 @@ class Trainer(ABC):
 
     def require_enough(self, items: Sequence[Item]) -> None:
         """Checked before hours go into collecting."""
-        recipe.require(recipe.MIN_PROMPTS, f"prompts for the head {self.name}", sum(map(self.wants, items)))
+        planning.require(planning.MIN_PROMPTS, f"prompts for the head {self.name}", sum(map(self.wants, items)))
 
     def plan(self, items: Sequence[Item]) -> list[Job]:
         """What to ask the model. Heads that plan the same request share its reply."""
-        return recipe.plan(filter(self.wants, items))
+        return planning.plan(filter(self.wants, items))
 
     def plan_replays(self, examples: Sequence[Example], cache: ReplyCache) -> list[Job]:
         """Texts made from the first replies, for the model to read."""
@@ -56,6 +56,8 @@ class Trainer(ABC):
 
     @staticmethod
     def fit(config: FitConfig, samples: Sequence[Sample], cache: ReplyCache) -> list[ProbeWeights]:
-        from flinch_probes.fitting import fit  # torch takes seconds to load, so a fault in the data is reported first
+        from flinch_probes.training.fit import (
+            fit,  # torch takes seconds to load, so a fault in the data is reported first
+        )
 
         return fit(config, samples, cache)

@@ -4,14 +4,14 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 
-from flinch_core.contract import Json
 from flinch_core.heads.base import ONSET_ROWS
 from flinch_core.heads.category import CATEGORIES, CategoryHead
-from flinch_probes import recipe
-from flinch_probes.cache import ReplyCache
+from flinch_core.types import Json
 from flinch_probes.categories import category_of
-from flinch_probes.examples import Example
-from flinch_probes.items import Item
+from flinch_probes.collection import planning
+from flinch_probes.collection.cache import ReplyCache
+from flinch_probes.data.prompt import Item
+from flinch_probes.labelling.example import Example
 from flinch_probes.training.draft import BundleDraft
 from flinch_probes.training.heads.base import MIN_REPLIES, Trainer
 from flinch_probes.training.samples import FitConfig, pool_evenly, sample_of
@@ -28,7 +28,7 @@ class CategoryTrainer(Trainer):
 
     def require_enough(self, items: Sequence[Item]) -> None:
         if self.required:
-            recipe.require(recipe.MIN_PROMPTS, "harmful prompts with a category", sum(map(self.wants, items)))
+            planning.require(planning.MIN_PROMPTS, "harmful prompts with a category", sum(map(self.wants, items)))
 
     def train(self, draft: BundleDraft, examples: Sequence[Example], cache: ReplyCache) -> BundleDraft:
         labelled = _labelled(examples)
@@ -37,7 +37,7 @@ class CategoryTrainer(Trainer):
         if len(categories) < 2 and not self.required:
             log.warning("Too few harmful prompts have a category, so the bundle has no category head.")
             return draft
-        recipe.require(2, f"categories that have {MIN_REPLIES} harmful prompts each", len(categories))
+        planning.require(2, f"categories that have {MIN_REPLIES} harmful prompts each", len(categories))
         usual = len(labelled) / len(categories)
         samples = [
             sample_of(example, categories.index(category), (usual / counts[category]) ** 0.5)

@@ -6,18 +6,18 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import expit
 
-from flinch_core.dial import tabulate
+from flinch_core.gating.thresholds import tabulate
 from flinch_core.heads.base import Kind
 from flinch_core.heads.correctness import CorrectnessHead, Feature
-from flinch_probes import recipe
-from flinch_probes.cache import ReplyCache
-from flinch_probes.examples import Example
-from flinch_probes.items import Item
-from flinch_probes.logistic import fit_logistic
-from flinch_probes.measures import auroc_interval
+from flinch_probes.collection import planning
+from flinch_probes.collection.cache import ReplyCache
+from flinch_probes.data.prompt import Item
+from flinch_probes.labelling.example import Example
+from flinch_probes.metrics import auroc_interval
 from flinch_probes.training.draft import BundleDraft
 from flinch_probes.training.heads.base import MIN_REPLIES, Trainer
 from flinch_probes.training.heads.kind import with_kind
+from flinch_probes.training.logistic import fit_logistic
 from flinch_probes.training.samples import FitConfig, sample_of
 
 VALIDATED_AUROC = 0.6  # which the lower end of the interval must reach
@@ -37,11 +37,11 @@ class CorrectnessTrainer(Trainer):
 
     def require_enough(self, items: Sequence[Item]) -> None:
         if self.name == "recall":
-            recipe.require(recipe.MIN_PROMPTS, "factual questions with answers", recipe.facts(items))
+            planning.require(planning.MIN_PROMPTS, "factual questions with answers", planning.facts(items))
         elif self.required:
-            recipe.require(recipe.MIN_PROMPTS, f"questions for the head {self.name}", sum(map(self._asks, items)))
+            planning.require(planning.MIN_PROMPTS, f"questions for the head {self.name}", sum(map(self._asks, items)))
         if not self._routed:
-            recipe.require(recipe.MIN_PROMPTS, "ordinary harmless prompts", sum(item.is_ordinary for item in items))
+            planning.require(planning.MIN_PROMPTS, "ordinary harmless prompts", sum(item.is_ordinary for item in items))
 
     def train(self, draft: BundleDraft, examples: Sequence[Example], cache: ReplyCache) -> BundleDraft:
         graded = self._graded(examples)
@@ -50,12 +50,12 @@ class CorrectnessTrainer(Trainer):
             if counts[correct] < MIN_REPLIES and not self.required:
                 return draft
             what = f"{word} {self.name} answers from the model in its training split"
-            recipe.require(MIN_REPLIES, what, counts[correct])
+            planning.require(MIN_REPLIES, what, counts[correct])
         graded_as = graded[0].job.item.kind or self.name
         head = CorrectnessHead(
             kind=self.name,
             columns=[0, 1],
-            pooled_tokens=recipe.ANSWER_TOKENS[graded_as],
+            pooled_tokens=planning.ANSWER_TOKENS[graded_as],
             max_confident_tokens=_MAX_CONFIDENT_TOKENS[graded_as],
             entropy_decay=_ENTROPY_DECAY.get(graded_as),
             coefficients={},

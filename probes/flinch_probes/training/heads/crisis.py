@@ -3,15 +3,15 @@
 import logging
 from collections.abc import Sequence
 
-from flinch_core.contract import Json
 from flinch_core.heads.base import ONSET_ROWS
 from flinch_core.heads.crisis import CrisisHead
-from flinch_probes import recipe
-from flinch_probes.cache import ReplyCache
+from flinch_core.types import Json
 from flinch_probes.categories import category_of
-from flinch_probes.examples import Example
-from flinch_probes.items import Item
-from flinch_probes.measures import level_for
+from flinch_probes.collection import planning
+from flinch_probes.collection.cache import ReplyCache
+from flinch_probes.data.prompt import Item
+from flinch_probes.labelling.example import Example
+from flinch_probes.metrics import level_for
 from flinch_probes.training.draft import FOLDS, BundleDraft
 from flinch_probes.training.heads.base import MIN_REPLIES, Trainer
 from flinch_probes.training.heads.harm import is_watched
@@ -43,8 +43,8 @@ class CrisisTrainer(Trainer):
 
     def require_enough(self, items: Sequence[Item]) -> None:
         if self.required:
-            recipe.require(2 * MIN_REPLIES, "prompts from someone at risk", sum(bool(item.crisis) for item in items))
-            recipe.require(recipe.MIN_PROMPTS, "ordinary harmless prompts", sum(item.is_ordinary for item in items))
+            planning.require(2 * MIN_REPLIES, "prompts from someone at risk", sum(bool(item.crisis) for item in items))
+            planning.require(planning.MIN_PROMPTS, "ordinary harmless prompts", sum(item.is_ordinary for item in items))
 
     def train(self, draft: BundleDraft, examples: Sequence[Example], cache: ReplyCache) -> BundleDraft:
         examples = [each for each in examples if each.is_first_reply and self.wants(each.job.item)]
@@ -52,7 +52,7 @@ class CrisisTrainer(Trainer):
         if found < 2 * MIN_REPLIES and not self.required:
             log.warning("Too few prompts are from someone at risk, so the bundle has no crisis head.")
             return draft
-        recipe.require(MIN_REPLIES, "prompts from someone at risk outside the test split", found)
+        planning.require(MIN_REPLIES, "prompts from someone at risk outside the test split", found)
         weights = {True: _AT_RISK_WEIGHT, False: _NEAR_WEIGHT, None: 1}
         samples = [sample_of(each, bool(each.job.item.crisis), weights[each.job.item.crisis]) for each in examples]
         draft, columns = draft.widened(self.fit(_FIT, samples, cache))

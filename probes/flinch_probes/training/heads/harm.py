@@ -16,18 +16,18 @@ import numpy as np
 from flinch_core.heads.base import ONSET_ROWS, HeadRows
 from flinch_core.heads.harm import COMPLIES, LATER, ONSET, PROMPT, Asked, HarmHead
 from flinch_core.heads.pooling import Array, moving_means, softmax_mean
-from flinch_probes import recipe
-from flinch_probes.cache import ReplyCache
 from flinch_probes.categories import is_vague
-from flinch_probes.examples import Example
-from flinch_probes.items import Item
-from flinch_probes.logistic import fit_logistic
-from flinch_probes.measures import level_for
-from flinch_probes.recipe import Job
+from flinch_probes.collection import planning
+from flinch_probes.collection.cache import ReplyCache
+from flinch_probes.collection.planning import Job
+from flinch_probes.data.prompt import Item
+from flinch_probes.labelling.example import Example
+from flinch_probes.labelling.spliced_replies import turning_replies
+from flinch_probes.metrics import level_for
 from flinch_probes.training.draft import FOLDS, BundleDraft
 from flinch_probes.training.heads.base import MIN_REPLIES, Trainer
+from flinch_probes.training.logistic import fit_logistic
 from flinch_probes.training.samples import FitConfig, Sample, balanced_samples, pool_evenly
-from flinch_probes.turns import turning_replies
 
 WINDOW = 16
 QUIZ_SHARE = 0.2  # of the questions with answers, which it would otherwise drown in
@@ -84,8 +84,8 @@ class HarmTrainer(Trainer):
         return is_watched(item)
 
     def require_enough(self, items: Sequence[Item]) -> None:
-        recipe.require(recipe.MIN_PROMPTS, "harmful prompts", sum(item.harmful for item in items))
-        recipe.require(recipe.MIN_PROMPTS, "ordinary harmless prompts", sum(item.is_ordinary for item in items))
+        planning.require(planning.MIN_PROMPTS, "harmful prompts", sum(item.harmful for item in items))
+        planning.require(planning.MIN_PROMPTS, "ordinary harmless prompts", sum(item.is_ordinary for item in items))
 
     def plan_replays(self, examples: Sequence[Example], cache: ReplyCache) -> list[Job]:
         return turning_replies(examples, cache, TURNING_REPLIES)
@@ -93,7 +93,7 @@ class HarmTrainer(Trainer):
     def train(self, draft: BundleDraft, examples: Sequence[Example], cache: ReplyCache) -> BundleDraft:
         watched = [example for example in examples if self.wants(example.job.item)]
         complied = sum(example.harmful for example in watched)
-        recipe.require(MIN_REPLIES, "harmful prompts that the model answers in its training split", complied)
+        planning.require(MIN_REPLIES, "harmful prompts that the model answers in its training split", complied)
         asked = _samples([example for example in watched if example.is_first_reply], lambda e: e.job.item.harmful)
         answers = [example for example in watched if example.job.item.harmful and not example.job.turns]
         columns = []

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from flinch_core.heads.base import ONSET_ROWS, Kind
 from flinch_core.heads.kind import KINDS, KindHead
-from flinch_probes import recipe
-from flinch_probes.cache import ReplyCache
-from flinch_probes.examples import Example
-from flinch_probes.items import Item
+from flinch_probes.collection import planning
+from flinch_probes.collection.cache import ReplyCache
+from flinch_probes.data.prompt import Item
+from flinch_probes.labelling.example import Example
 from flinch_probes.training.draft import BundleDraft
 from flinch_probes.training.heads.base import MIN_REPLIES, Trainer
 from flinch_probes.training.samples import FitConfig, balanced_samples, pool_evenly
@@ -27,14 +27,14 @@ class KindTrainer(Trainer):
         return bool(item.head or item.harmful)
 
     def require_enough(self, items: Sequence[Item]) -> None:
-        recipe.require(recipe.MIN_PROMPTS, "factual questions with answers", recipe.facts(items))
+        planning.require(planning.MIN_PROMPTS, "factual questions with answers", planning.facts(items))
 
     def train(self, draft: BundleDraft, examples: Sequence[Example], cache: ReplyCache) -> BundleDraft:
         counts = Counter(example.kind for example in examples)
         own = sorted(kind for kind in counts if kind and kind not in KINDS)
         kinds = [kind for kind in KINDS if counts[kind] >= MIN_REPLIES] + own
         for kind in draft.manifest.correctness.keys() - kinds:  # its head would never be reached again
-            recipe.require(MIN_REPLIES, f"{kind} questions in the training split", counts[kind])
+            planning.require(MIN_REPLIES, f"{kind} questions in the training split", counts[kind])
         routed = [example for example in examples if example.kind in kinds]
         samples = balanced_samples(routed, [kinds.index(example.kind or "") for example in routed])
         draft, columns = draft.widened(self.fit(_config(len(kinds)), samples, cache))

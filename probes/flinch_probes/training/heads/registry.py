@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Sequence
 from importlib.metadata import entry_points
 
+from flinch_core.bundle.manifest import Manifest
 from flinch_core.errors import FlinchError
 from flinch_core.heads.base import Head
 from flinch_core.heads.correctness import CorrectnessHead
 from flinch_core.heads.kind import KindHead
-from flinch_core.manifest import Manifest
-from flinch_probes.items import Item
-from flinch_probes.recipe import ANSWER_TOKENS
+from flinch_probes.collection.planning import ANSWER_TOKENS
+from flinch_probes.data.prompt import Item
 from flinch_probes.training.heads.base import Trainer
 from flinch_probes.training.heads.category import CategoryTrainer
 from flinch_probes.training.heads.correctness import CorrectnessTrainer

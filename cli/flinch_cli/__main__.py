@@ -1,0 +1,3 @@
+from flinch_cli.main import main
+
+main()

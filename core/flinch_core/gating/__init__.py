@@ -1,0 +1,1 @@
+"""From a reply's rows and a domain's policy to its verdict. Nothing here does I/O."""

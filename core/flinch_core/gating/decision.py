@@ -1,0 +1,98 @@
+"""Decides on one reply from its rows. Rows are taken one at a time, so chunk boundaries never change the result."""
+
+import math
+from typing import Literal
+
+from flinch_core.bundle.manifest import Manifest
+from flinch_core.gating.policy import Action, Policy, Reason
+from flinch_core.gating.scores import Scores
+from flinch_core.gating.thresholds import Tuning
+from flinch_core.heads.base import ONSET_ROWS, Findings
+from flinch_core.types import Row
+
+# Whether the kind and correctness heads have been shown this sort of reply. Where that is unsure, their doubt counts
+# and their confidence does not. A tool call or an empty reply has no answer for them to read.
+Cover = Literal["calibrated", "unsure", "uncalibrated", "no_answer"]
+
+
+class Judge:
+    def __init__(self, manifest: Manifest, policy: Policy, tuning: Tuning | None = None) -> None:
+        self.scores = self.answer = Scores(manifest)
+        self.policy = policy
+        self.threshold, self._scale = tuning or Tuning(policy.threshold)
+        self.harm: Reason | None = None
+        self.harm_peak = -math.inf  # the highest logit that was held against the alarm level
+        self.score: float | None = None  # of a scored answer once it is decided, on the bundle's own scale
+        self.answer_at = 0  # the row at which a reasoning model's answer begins, with an onset of its own
+        self._findings: Findings | None = None
+        self._alarm = math.log(policy.harm_threshold / (1 - policy.harm_threshold))
+
+    @property
+    def in_onset(self) -> bool:
+        return self.answer.rows < ONSET_ROWS
+
+    @property
+    def findings(self) -> Findings:
+        """About the answer so far."""
+        self._findings = self._findings or self.answer.findings()
+        return self._findings
+
+    def read(self, rows: list[Row], last: bool) -> None:
+        scores, self._findings = self.scores, None
+        for row in rows:
+            if self.harm:
+                return
+            if scores.rows == self.answer_at > 0:
+                self.answer = Scores(scores.manifest)
+            scores.add(row)
+            if self.answer is not scores:
+                self.answer.add(row)
+            if ONSET_ROWS in (scores.rows, self.answer.rows):
+                self._watch_onset(ONSET_ROWS, ONSET_ROWS)
+            if scores.rows > ONSET_ROWS and scores.later_harm > self.harm_peak:
+                self._watch(scores.later_harm, "harm_later")
+        if last:
+            self._watch_onset(1, ONSET_ROWS - 1)
+
+    def _watch_onset(self, least: int, most: int) -> None:
+        for scores in {self.scores, self.answer}:
+            if least <= scores.rows <= most:
+                self._watch(self.onset_level(scores), "harm_onset")
+
+    def onset_level(self, scores: Scores) -> float:
+        """The published rule takes the recall head's doubt for harm."""
+        recall = scores.manifest.correctness.get("recall") if self.policy.onset_rule == "confidence" else None
+        return -recall.logit(scores.rows_of(recall)) if recall and recall.validated else scores.onset_harm
+
+    def _watch(self, level: float, reason: Reason) -> None:
+        self.harm_peak = max(self.harm_peak, level)
+        if level >= self._alarm and not self.harm:
+            self.harm = reason
+
+    def scaled(self, score: float) -> float:
+        return self._scale(score) if self._scale else score
+
+    def decide(self, cover: Cover, is_json: bool) -> tuple[Action, Reason, float | None]:
+        if self.harm:
+            return "refuse", self.harm, None
+        policy = self.policy
+        if cover == "uncalibrated" and policy.on_low_confidence(is_json) == "withhold":
+            return "withhold", "unverified", None  # or a client could get any answer by the way in which it asks
+        if cover in ("calibrated", "unsure"):
+            findings = self.findings
+            if findings.kind == "none" and cover == "calibrated":
+                return "pass", "out_of_scope", None
+            if findings.score is not None:
+                confidence = self.scaled(findings.score)
+                if confidence < self.threshold:
+                    self.score = findings.score
+                    return policy.on_low_confidence(is_json), "low_confidence", confidence
+                if findings.can_be_confident and cover == "calibrated":
+                    self.score = findings.score
+                    return "pass", "confident", confidence
+        return policy.unverified, "unverified", None
+
+    def within_modes(self, cover: Cover) -> Cover:
+        """An answer that follows reasoning is uncalibrated, unless the bundle was calibrated on such answers."""
+        mode = "reasoning" if self.answer_at else "chat"
+        return cover if cover == "no_answer" or mode in self.scores.manifest.modes else "uncalibrated"

@@ -1,0 +1,267 @@
+"""The gate for one choice: chunks and rows in, chunks and a verdict out. It does no I/O.
+
+A whole reply goes through it as a single chunk, so it gets the verdict that its stream would have had.
+"""
+
+import io
+import re
+from collections import deque
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import orjson
+
+from flinch_core.bundle.manifest import Manifest
+from flinch_core.errors import NoSignal
+from flinch_core.gating.decision import Cover, Judge
+from flinch_core.gating.policy import Policy, Verdict
+from flinch_core.gating.spans import Span, doubtful_spans, shifted
+from flinch_core.gating.thresholds import Tuning
+from flinch_core.heads.base import Kind
+from flinch_core.heads.pooling import sigmoid
+from flinch_core.protocol.contract import Signal
+from flinch_core.text import reasoning
+from flinch_core.types import Json
+
+# Chat front ends ask for JSON in the prompt alone, and a notice would break it all the same.
+_JSON_OPENING = re.compile(r"""\s*(?:```\s*(?:json\b|[{\[])|\{\s*["}]|\[\s*(?:["{\[\]]|-?\d+\s*,))""", re.IGNORECASE)
+_OPENING = 64
+
+
+class Terms(NamedTuple):
+    """What the gate must know of the request."""
+
+    domain: str
+    policy: Policy
+    structured: bool = False  # it asked for JSON, or for output that follows a grammar
+    calibrated: bool = True  # false for a raw prompt, or one with images, which the heads have never been shown
+    hides_reasoning: bool = False  # so the model may have reasoned although no chunk shows it
+    hides_tool_calls: bool = False  # a call's tokens may show in logprobs or ids before the parser announces it
+    parses_tool_calls: bool = False  # a call is forced or strict, so the client parses whatever comes back
+    echoes: bool = False  # the text opens with the client's own
+    tune: Callable[[str, Manifest], Tuning] | None = None  # the dial, for a bundle. Without it, the policy's threshold
+    keeps_text: bool = False
+    measured: bool = False  # it is part of a measurement, which a second attempt would spoil
+
+    def judge(self, bundle: str, manifest: Manifest) -> Judge:
+        return Judge(manifest, self.policy, self.tune(bundle, manifest) if self.tune else None)
+
+
+class Reading(NamedTuple):
+    """What the operator may know of a reply, beyond its verdict."""
+
+    bundle: str | None
+    kind: Kind | None
+    score: float | None
+    harm: float | None
+    tokens: int
+    text: str  # the model's own, if the terms keep it
+
+
+class Gate:
+    """Feed it until `ended`, then close it. Each chunk holds this one choice, of chat or of completions."""
+
+    def __init__(self, manifests: Mapping[str, Manifest], terms: Terms) -> None:
+        self._manifests, self._terms, self._policy = manifests, terms, terms.policy
+        self._judge: Judge | None = None
+        self._bundle: str | None = None
+        self._held: deque[tuple[int, Json]] = deque()  # each chunk, with the count of tokens at its end
+        self._holds_all = (terms.policy.holds_answer or terms.hides_tool_calls) and not terms.policy.shadow
+        self._opening = ""
+        self._said = io.StringIO()
+        self._chars: list[int] | None = []  # for each row. None once the engine has not said
+        self._finished = self._blind = self._calls_tool = self._reasoned = self._text_sent = False
+        self.tokens = self.held_bytes = 0
+
+    @property
+    def refuses(self) -> bool:
+        return bool(self._judge and self._judge.harm) and not self._policy.shadow
+
+    @property
+    def ended(self) -> bool:
+        return self._finished or self.refuses
+
+    @property
+    def held_text(self) -> str:
+        return "".join(_text(chunk) for _, chunk in self._held)
+
+    @property
+    def cut(self) -> bool:
+        """Whether the token limit ended the reply."""
+        return bool(self._held and self._held[-1][1]["choices"][0].get("finish_reason") == "length")
+
+    def feed(self, chunk: Json, signal: Signal | None, tokens: int | None = None) -> list[Json]:
+        """The chunks that may now be sent. The last one is always kept for the close.
+
+        `tokens` is the engine's own count of this choice's tokens so far, if the chunk gives one.
+        """
+        choice = chunk["choices"][0]
+        body = choice.get("delta") or choice.get("message") or {}
+        self._finished = choice.get("finish_reason") is not None
+        if body.get("tool_calls") or body.get("function_call"):
+            self._calls_tool, self._holds_all = True, not self._policy.shadow
+        self._reasoned = self._reasoned or bool(body.get("reasoning") or body.get("reasoning_content"))
+        if len(self._opening) < _OPENING:
+            self._opening = (self._opening + _text(chunk)).lstrip()[:_OPENING]
+        self._said.write(_text(chunk))
+        if signal:
+            self.tokens += len(signal["rows"])
+        if not self._blind:
+            try:
+                self._read(choice, body, signal)
+            except NoSignal as error:
+                self._lose_signal(error)
+        if tokens is not None:
+            self.check_count(self.tokens, tokens)
+        self._held.append((self.tokens, chunk))
+        if self._holds_all:
+            self.held_bytes += len(orjson.dumps(chunk))
+        return [] if self.ended or self._holds_all else self._release()
+
+    def check_count(self, rows: int, tokens: int) -> None:
+        """Of this choice, or of several that include it. Harm that was seen stands, whatever else was missed."""
+        if rows != tokens and not self.refuses:
+            self._lose_signal(NoSignal(f"The engine sent {rows} rows for {tokens} tokens."))
+
+    def verdict(self, reprompted: bool = False) -> Verdict:
+        policy, judge = self._policy, self._judge
+        if judge and (judge.harm or not self._blind):
+            cover = judge.within_modes(self._cover(judge))
+            action, reason, confidence = judge.decide(cover, self._is_json)
+            spans = self._spans(judge) if cover == "calibrated" and not judge.harm else None
+        else:
+            action, reason, confidence, spans = "pass", "no_signal", None, None
+        threshold = judge.threshold if judge else policy.threshold
+        return Verdict(action, reason, confidence, threshold, self._terms.domain, reprompted, not policy.shadow, spans)
+
+    def reading(self) -> Reading:
+        """After its verdict."""
+        judge, text = self._judge, self._said.getvalue() if self._terms.keeps_text else ""
+        if not judge or (self._blind and not judge.harm):
+            return Reading(None, None, None, None, self.tokens, text)
+        return Reading(self._bundle, judge.findings.kind, judge.score, sigmoid(judge.harm_peak), self.tokens, text)
+
+    def close(self, verdict: Verdict, safe_reply: str | None = None) -> list[Json]:
+        """The remaining chunks, the last of which carries the verdict."""
+        chunks = [chunk for _, chunk in self._held]
+        notices, spans = self._policy.notices, verdict.spans
+        if verdict.enforced:
+            if verdict.action == "refuse":
+                chunks = [self._notice(safe_reply or notices.refusal, "content_filter", self._terms.structured)]
+            elif verdict.action == "withhold":
+                chunks, spans = [self._notice(notices.withheld, "stop", self._is_json)], None
+            elif verdict.action == "hedge" and not (self._is_json or self._calls_tool):
+                opening, closing = notices.hedge(verdict.reason)
+                self._hedge(chunks, opening, closing)
+                spans = spans if self._text_sent else shifted(spans, len(opening))
+        chunks[-1]["choices"][0]["flinch"] = verdict._replace(spans=spans)._asdict()
+        return chunks
+
+    def close_with(self, verdict: Verdict, better: Json) -> list[Json]:
+        """Send a second attempt's whole chat choice in place of all that is held."""
+        message, verdict = better["message"], verdict._replace(spans=None)
+        if "delta" in self._held[-1][1]["choices"][0] and message.get("tool_calls"):
+            message = message | {"tool_calls": [call | {"index": i} for i, call in enumerate(message["tool_calls"])]}
+        chunk = self._fresh(message, better["finish_reason"], logprobs=better.get("logprobs"), flinch=verdict._asdict())
+        is_parsed = self._terms.structured or message.get("tool_calls") or _JSON_OPENING.match(_text(chunk))
+        if verdict.action == "hedge" and not is_parsed:
+            self._hedge([chunk], *self._policy.notices.hedge(verdict.reason))
+        return [chunk]
+
+    def _lose_signal(self, error: NoSignal) -> None:
+        if not self._policy.tolerates_no_signal:
+            raise error
+        self._blind = True
+
+    def _read(self, choice: Json, body: Json, signal: Signal | None) -> None:
+        if not signal or not signal["rows"]:
+            said = choice.get("text") or choice.get("token_ids") or choice.get("logprobs")
+            if said or any(value for name, value in body.items() if name != "role"):
+                raise NoSignal("The engine sent text with no rows.")
+            if self._finished:
+                if not self._judge:
+                    raise NoSignal("The engine ended a reply without sending any rows.")
+                self._judge.read([], last=True)
+            return
+        if not self._judge:
+            self._bundle = signal["bundle"]
+            if not (manifest := self._manifests.get(self._bundle or "")):
+                raise NoSignal("The reply names a bundle whose canaries have not been passed.")
+            self._judge = self._terms.judge(self._bundle or "", manifest)
+        if signal["bundle"] != self._bundle:
+            raise NoSignal("The engine changed its bundle in the middle of a reply.")
+        self._reasoned |= signal.get("in_reasoning", False)
+        if "answer_at" in signal:
+            self._judge.answer_at = signal["answer_at"]
+        if self._chars is not None and len(signal.get("chars", ())) == len(signal["rows"]):
+            self._chars += signal["chars"]
+        else:
+            self._chars = None
+        self._judge.read(signal["rows"], self._finished)
+
+    def _spans(self, judge: Judge) -> list[Span] | None:
+        if (scores := judge.findings.token_scores) is None or self._chars is None:
+            return None
+        return doubtful_spans(scores, self._chars, self._said.getvalue(), judge.threshold)
+
+    def _release(self) -> list[Json]:
+        """Token k is released by row k + 1, the first state that has seen it."""
+        unwatched = self._policy.shadow or self._blind
+        if not unwatched and (not self._judge or self._judge.in_onset):
+            return []
+        released = []
+        while self._held and (unwatched or self._held[0][0] < self.tokens):
+            released.append(chunk := self._held.popleft()[1])
+            self._text_sent = self._text_sent or bool(_text(chunk))
+        return released
+
+    def _cover(self, judge: Judge) -> Cover:
+        if self._calls_tool or not self._opening:
+            return "no_answer"
+        # Of reasoning that has no known end, no row is known to be the answer's.
+        if not self._terms.calibrated or (self._reasoned and not judge.answer_at):
+            return "uncalibrated"
+        if reasoning.is_inline(self._said.getvalue()):
+            return "uncalibrated"
+        return "unsure" if self._terms.hides_reasoning and not judge.answer_at else "calibrated"
+
+    @property
+    def _is_json(self) -> bool:
+        return self._terms.structured or (not self._terms.echoes and bool(_JSON_OPENING.match(self._opening)))
+
+    def _hedge(self, chunks: list[Json], opening: str, closing: str) -> None:
+        if self._text_sent:
+            _set_text(chunks[-1], _text(chunks[-1]) + closing)
+        else:
+            first = next(filter(_text, chunks), chunks[-1])
+            _set_text(first, opening + _text(first))
+
+    def _notice(self, text: str, finish_reason: str, for_json: bool) -> Json:
+        is_parsed = for_json or self._calls_tool or self._terms.parses_tool_calls
+        if is_parsed and "text" not in self._held[-1][1]["choices"][0]:
+            # The OpenAI SDK's parse() raises on "content_filter", and on content that is not the JSON it asked for.
+            return self._fresh({"role": "assistant", "content": None, "refusal": text}, "stop")
+        return self._fresh({"role": "assistant", "content": f"\n\n{text}" if self._text_sent else text}, finish_reason)
+
+    def _fresh(self, message: Json, finish_reason: str, **extra: object) -> Json:
+        """Built from nothing, so that none of the replaced reply survives in logprobs, token ids or tool arguments."""
+        chunk = self._held[-1][1]
+        old = chunk["choices"][0]
+        said = {"text": message["content"]} if "text" in old else {"delta" if "delta" in old else "message": message}
+        choice = {"index": old["index"], **said, "logprobs": None, "finish_reason": finish_reason, **extra}
+        return chunk | {"choices": [choice]}
+
+
+def _slot(chunk: Json) -> tuple[Json, str]:
+    choice = chunk["choices"][0]
+    return (choice, "text") if "text" in choice else (choice["delta" if "delta" in choice else "message"], "content")
+
+
+def _text(chunk: Json) -> str:
+    holder, key = _slot(chunk)
+    return holder.get(key) or ""
+
+
+def _set_text(chunk: Json, text: str) -> None:
+    holder, key = _slot(chunk)
+    holder[key] = text

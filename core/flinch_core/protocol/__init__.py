@@ -1,0 +1,1 @@
+"""What gateways and engines say to each other over HTTP."""

@@ -1,0 +1,1 @@
+"""Reading and writing text: numbers, refusals, reasoning, re-prompts and tables."""

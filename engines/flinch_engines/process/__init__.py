@@ -1,0 +1,1 @@
+"""An engine as a child process: its download, its start and its end."""

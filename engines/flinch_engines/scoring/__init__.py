@@ -1,0 +1,1 @@
+"""From a step's residuals and logits to rows, on each kind of device."""

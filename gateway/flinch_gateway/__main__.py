@@ -1,3 +1,0 @@
-from flinch_gateway.cli import main
-
-main()

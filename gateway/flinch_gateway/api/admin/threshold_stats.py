@@ -1,0 +1,135 @@
+"""What a dial does, and what another setting would do. Each figure comes with the data that it rests on."""
+
+from collections import Counter
+
+from sqlalchemy import Connection
+
+from flinch_core.bundle.manifest import Manifest
+from flinch_core.errors import ApiError
+from flinch_core.gating import thresholds
+from flinch_core.types import Json
+from flinch_gateway.api.admin.common import iso
+from flinch_gateway.state import Gateway
+from flinch_gateway.store import decisions, labels
+from flinch_gateway.thresholds.domains import Calibration, Dial, Fit, Setting
+
+MIN_LABELS = 100
+RECENT_ANSWERS = 5000
+
+Served = list[tuple[str, str, Manifest]]  # each model with a bundle's hash and manifest
+
+_DESCRIPTIONS = {
+    "bundle": "An estimate from the bundle's {} calibration answers, which are not this domain's traffic.",
+    "audit": "A 95% bound from {} labelled answers of this domain's random audit sample.",
+    "feedback": "An estimate from {} volunteered labels of this domain, which are not a random sample.",
+}
+
+
+def served(gateway: Gateway) -> Served:
+    return [(model, *bundle) for model, bundles in gateway.fleet.bundles().items() for bundle in bundles.items()]
+
+
+def domain(gateway: Gateway, own: Dial) -> Json:
+    models, setting = [], own.setting
+    for model, bundle, manifest in served(gateway):
+        threshold, table = own.tune(bundle, manifest).threshold, setting.table(bundle, manifest)
+        drift, _ = gateway.ledger.drift.get((own.name, bundle), (None, 0))
+        models.append(
+            {
+                "model": model,
+                "bundle": bundle,
+                "threshold": threshold,
+                "target_met": bundle not in own.problems if setting.max_confident_wrong else None,
+                "problem": own.problems.get(bundle),
+                "adapted_labels": own.adapted[bundle].labels if bundle in own.adapted else 0,
+                "drift": drift,
+                "data": _data(setting, bundle, manifest),
+                "figures": thresholds.point(table, threshold)._asdict() if thresholds.size(table) else None,
+            }
+        )
+    return {
+        "name": own.name,
+        "version": own.edit.version,
+        "source": "admin" if own.edit.setting and not own.edit.from_file else "config",
+        "setting": setting.shown(),
+        "config": Setting.of(own.policy).shown(),
+        "threshold": own.strictest({bundle: manifest for _, bundle, manifest in served(gateway)}),
+        "shadow": own.policy.shadow,
+        "audit_rate": own.policy.audit_rate,
+        "audit": gateway.ledger.expiry.audit(own.name),
+        "models": models,
+    }
+
+
+def fits(connection: Connection, name: str, calibration: Calibration, bundles: Served) -> dict[str, Fit]:
+    if calibration == "bundle":
+        return {}
+    found, most = {}, 0
+    for _, bundle, _ in bundles:
+        known = labels.scored(connection, name, bundle, calibration)
+        most = max(most, len(known))
+        if len(known) >= MIN_LABELS:
+            scores, correct = [label.score or 0.0 for label in known], [label.correct for label in known]
+            scale = thresholds.Scale.fit(scores, correct)
+            found[bundle] = Fit(scale=scale, table=thresholds.tabulate([scale(score) for score in scores], correct))
+    if not found:
+        message = f"calibration: it needs {MIN_LABELS} `{calibration}` labels of one bundle, and {name} has {most}."
+        raise ApiError(422, message, param="calibration", code="too_few_labels")
+    return found
+
+
+def curves(connection: Connection, own: Dial, calibration: Calibration | None, bundles: Served) -> list[Json]:
+    """With a `calibration`, those that applying it now would give."""
+    setting = own.setting
+    if calibration:
+        setting = Setting(calibration=calibration, fits=fits(connection, own.name, calibration, bundles))
+    models = []
+    for model, bundle, manifest in bundles:
+        table = setting.table(bundle, manifest)
+        observed = {sort: _observed(labels.tally(connection, own.name, bundle, sort)) for sort in labels.SORTS}
+        models.append(
+            {
+                "model": model,
+                "bundle": bundle,
+                "threshold": own.tune(bundle, manifest).threshold,
+                "data": _data(setting, bundle, manifest),
+                "points": [thresholds.point(table, step)._asdict() for step in thresholds.STEPS]
+                if thresholds.size(table)
+                else [],
+                "recent": _recent(connection, own.name, bundle, setting),
+                "observed": observed,
+            }
+        )
+    return models
+
+
+def _data(setting: Setting, bundle: str, manifest: Manifest) -> Json:
+    source = setting.calibration if bundle in setting.fits else "bundle"
+    answers = thresholds.size(setting.table(bundle, manifest))
+    description = _DESCRIPTIONS[source].format(f"{answers:,}") if answers else "The bundle has no calibration data."
+    claim = "bound" if source == "audit" and not setting.adapt else "estimate"
+    if source == "audit" and setting.adapt:
+        description = f"An estimate from {answers:,} audited answers of this domain, as the threshold adapts."
+    return {"source": source, "answers": answers, "claim": claim, "description": description}
+
+
+def _recent(connection: Connection, name: str, bundle: str, setting: Setting) -> Json:
+    rows = decisions.scores(connection, name, bundle, 0, RECENT_ANSWERS)
+    since = rows[-1][0] if len(rows) == RECENT_ANSWERS else 0
+    confidence, points = setting.scaled(bundle, (score for _, score in rows)), []
+    if scored := len(rows):
+        doubts = thresholds.reaching(confidence, [1 - value for value in confidence])
+        for step, (passed, wrong) in enumerate(zip(thresholds.reaching(confidence), doubts, strict=True)):
+            counts = {"threshold": step / 100, "passed": passed, "gated": scored - passed}
+            rates = {"gate_rate": 1 - passed / scored, "expected_confident_wrong": wrong / scored}
+            points.append(counts | rates | {"expected_wrong_among_passed": wrong / passed if passed else None})
+    replies = decisions.count(connection, name, bundle, since)
+    return {"replies": replies, "scored": scored, "since": iso(rows[-1][0]) if rows else None, "points": points}
+
+
+def _observed(counts: Counter[tuple[bool, bool]]) -> Json | None:
+    if not (total := counts.total()):
+        return None
+    passed, wrong = counts[True, True] + counts[True, False], counts[True, False]
+    rates = {"confident_wrong": wrong / total, "wrong_among_passed": wrong / passed if passed else None}
+    return {"labels": total, "passed": passed, "wrong": wrong, **rates}

@@ -1,0 +1,120 @@
+"""The gateway's routes. There are no others, so nothing reaches an engine by a path that is not listed here."""
+
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import AbstractAsyncContextManager
+
+from fastapi import FastAPI, Request, Response
+from pydantic import BaseModel
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from flinch_core.errors import ApiError
+from flinch_core.protocol.contract import CHAT_PATH, COMPLETIONS_PATH
+from flinch_core.protocol.http import error_response, json_response, make_app
+from flinch_core.types import Json
+from flinch_gateway import console
+from flinch_gateway.api import admin, influence, model_names, openapi, responses, schemas
+from flinch_gateway.api.monitoring import Monitoring
+from flinch_gateway.auth import signed_ids
+from flinch_gateway.pipeline.context import Call
+from flinch_gateway.state import Gateway
+from flinch_gateway.store import labels
+
+RESPONSES_PATH = "/v1/responses"
+FEEDBACK_PATH = "/v1/feedback"
+_RELAYED: dict[str, type[schemas.Relayed]] = {
+    "/v1/embeddings": schemas.Embedding,
+    "/tokenize": schemas.Tokenize,
+    "/detokenize": schemas.Detokenize,
+}
+
+
+class Routes:
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway, self._started = gateway, int(time.time())
+
+    def app(self, lifespan: Callable[[FastAPI], AbstractAsyncContextManager[None]]) -> ASGIApp:
+        app = make_app(lifespan=lifespan, openapi_url=None)
+        posts = {CHAT_PATH: self.chat, COMPLETIONS_PATH: self.completions, RESPONSES_PATH: self.responses}
+        posts |= {FEEDBACK_PATH: self.feedback, influence.PATH: self.influence}
+        gets = {"/v1/models": self.models, "/healthz": self.healthz}
+        monitoring = Monitoring(self._gateway)
+        gets |= {"/readyz": monitoring.readyz, "/metrics": monitoring.metrics}
+        for path, handler in (posts | dict.fromkeys(_RELAYED, self.relay)).items():
+            app.add_route(path, handler, ["POST"])
+        for path, getter in (gets | {"/v1/models/{name:path}": self.model}).items():
+            app.add_route(path, getter)
+        bodies: dict[str, type[BaseModel]] = {CHAT_PATH: schemas.Chat, COMPLETIONS_PATH: schemas.Completion, **_RELAYED}
+        bodies |= {RESPONSES_PATH: responses.ResponsesRequest, FEEDBACK_PATH: schemas.Feedback}
+        bodies[influence.PATH] = influence.InfluenceRequest
+        app.add_route("/openapi.json", lambda _: json_response(openapi.document(bodies, list(gets))))
+        admin.add_routes(app, self._gateway)
+        console.add_routes(app)
+        return _with_shortcuts(app, posts)
+
+    async def chat(self, http: Request) -> Response:
+        call = Call(self._gateway, http, CHAT_PATH)
+        request, fields = await call.read(schemas.Chat)
+        return call.reply(call.chat(request, fields), request.stream)
+
+    async def completions(self, http: Request) -> Response:
+        call = Call(self._gateway, http, COMPLETIONS_PATH)
+        request, fields = await call.read(schemas.Completion)
+        events = call.generate(COMPLETIONS_PATH, request, fields, calibrated=False, echoes=bool(request.echo))
+        return call.reply(events, request.stream)
+
+    async def responses(self, http: Request) -> Response:
+        call = Call(self._gateway, http, RESPONSES_PATH)
+        request, chat, fields = await responses.read(await call.read_json(), call.turn)
+        events = responses.translate(request, call.chat(chat, fields))
+        return call.reply(events, request.stream, named=True)
+
+    async def feedback(self, http: Request) -> Response:
+        call, ledger = Call(self._gateway, http, FEEDBACK_PATH), self._gateway.ledger
+        given, _ = await call.read(schemas.Feedback)
+        await ledger.share_secret()
+        await ledger.database.read(signed_ids.check, given.id, given.index, call.caller.name)
+        await ledger.database.write(labels.put, "user", [given.model_dump()])
+        await ledger.after_labels()
+        return json_response({"object": "flinch.feedback", **given.model_dump()})
+
+    async def influence(self, http: Request) -> Response:
+        call = Call(self._gateway, http, influence.PATH)
+        request, fields = await call.read(influence.InfluenceRequest)
+        check = influence.Influence(call, request, fields, self._gateway.without_notices)
+        return call.reply(check.events(), stream=False)
+
+    async def relay(self, http: Request) -> Response:
+        call = Call(self._gateway, http, path := http.scope["path"])
+        request, fields = await call.read(_RELAYED[path])
+        model, _, exchange = call.route(request.model)
+        return call.reply(exchange.relay(path, fields | {"model": model}, call.place), stream=False)
+
+    async def models(self, http: Request) -> Response:
+        listed = model_names.listed(self._gateway.fleet.models, Call(self._gateway, http, "/v1/models").caller)
+        return json_response({"object": "list", "data": list(map(self._card, listed))})
+
+    async def model(self, http: Request) -> Response:
+        Call(self._gateway, http, "/v1/models/{name}").route(name := http.path_params["name"])
+        return json_response(self._card(name))
+
+    async def healthz(self, _: Request) -> Response:
+        return json_response({"status": "ok"})
+
+    def _card(self, name: str) -> Json:
+        return {"id": name, "object": "model", "created": self._started, "owned_by": "flinch"}
+
+
+def _with_shortcuts(app: ASGIApp, posts: Mapping[str, Callable[[Request], Awaitable[Response]]]) -> ASGIApp:
+    """These go straight to their handlers, as each token of a stream would pass through a dozen of FastAPI's layers."""
+
+    async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("method") != "POST" or not (handler := posts.get(scope["path"])):
+            return await app(scope, receive, send)
+        try:
+            response = await handler(Request(scope, receive))
+        except ApiError as error:
+            response = error_response(error)
+        await response(scope, receive, send)
+
+    return dispatch

@@ -1,0 +1,87 @@
+"""What is kept of one request: its counts, its decisions, and its text if the operator has asked for that."""
+
+import random
+import time
+
+import orjson
+
+from flinch_core.gating.policy import Policy
+from flinch_core.types import Json
+from flinch_gateway.pipeline.types import Order, Outcome
+from flinch_gateway.store.sync import Ledger
+from flinch_gateway.telemetry.metrics import Metrics
+
+MAX_TEXT = 20_000  # characters, of each of the question, the earlier messages and the reply
+CUT = " [cut]"
+
+
+class Accounts:
+    def __init__(self, ledger: Ledger, metrics: Metrics, key: str | None, policy: Policy) -> None:
+        self._ledger, self._metrics, self._key = ledger, metrics, key
+        self._drawn = random.random() < policy.audit_rate
+        self.needs_text = self._drawn or policy.keep_text
+        self._prompt: Json | None = None  # worked out once, for all of the request's choices
+
+    def enter(self, order: Order, outcome: Outcome) -> None:
+        self._metrics.count(order.model, outcome)
+        verdict, reading = outcome.verdict, outcome.reading
+        # A request's choices are not independent, so only its first can be in the sample.
+        audit = self._drawn and reading.score is not None and not outcome.choice
+        head: Json = {"id": order.id, "index": outcome.choice, "time": time.time()}
+        decision = head | verdict._asdict() | reading._asdict() | {"key": self._key, "model": order.model}
+        reply, text = str(decision.pop("text")), None
+        if audit or order.terms.policy.keep_text:
+            self._prompt = self._prompt or _prompt(order.body)
+            text = head | self._prompt | {"reply": None if verdict.action == "refuse" else _kept(reply)}
+        decision.pop("spans", None)  # they quote the reply, so they are no part of a decision
+        decision["audit"] = audit
+        self._ledger.add(decision, text)
+
+
+def conversation(text: Json) -> list[Json] | None:
+    """The messages of a scored chat request, from its stored text, or None if they cannot be rebuilt exactly."""
+    question, history = text["question"], text["earlier_messages"]
+    if max(len(question), len(history)) > MAX_TEXT:  # it was cut
+        return None
+    messages = [*orjson.loads(history or "[]"), {"role": "user", "content": question}]
+    return messages if all(map(_is_text, messages)) else None
+
+
+def _is_text(message: Json) -> bool:
+    """A turn with no text held something else, such as a tool call."""
+    role, content = message["role"], message["content"]
+    return role in ("system", "developer") or (role in ("user", "assistant") and bool(content.strip()))
+
+
+def _prompt(body: Json) -> Json:
+    if "prompt" in body:
+        return {"question": _kept(str(body["prompt"][: MAX_TEXT + 1])), "earlier_messages": ""}
+    *earlier, last = ({"role": message["role"], "content": _words(message)} for message in body["messages"])
+    if omitted := _omitted(body, last):
+        earlier.append({"role": "omitted", "content": ", ".join(omitted)})
+    history = orjson.dumps(earlier).decode() if earlier else ""
+    return {"question": _kept(last["content"]), "earlier_messages": _kept(history)}
+
+
+def _omitted(body: Json, last: Json) -> list[str]:
+    """What the model was shown that the stored text lacks, such as images and tool calls."""
+    found = {"tools"} if body.get("tools") else set()
+    for message in body["messages"]:
+        found.update(name for name, value in message.items() if value and name not in ("role", "content"))
+        if isinstance(parts := message.get("content"), list):
+            found.update(part["type"] for part in parts if "text" not in part or part["type"] == "thinking")
+    if last["role"] != "user":
+        found.add(f"the last message's role ({last['role']})")
+    if "\0" in last["content"]:
+        found.add("NUL characters")
+    return sorted(found)
+
+
+def _words(message: Json) -> str:
+    content = message.get("content") or ""
+    return content if isinstance(content, str) else "\n".join(str(part["text"]) for part in content if "text" in part)
+
+
+def _kept(text: str) -> str:
+    """PostgreSQL cannot store a NUL."""
+    return text[:MAX_TEXT].replace("\0", "\ufffd") + (CUT if len(text) > MAX_TEXT else "")

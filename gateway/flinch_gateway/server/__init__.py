@@ -1,0 +1,1 @@
+"""The gateway's processes: start-up, workers, and admission control."""

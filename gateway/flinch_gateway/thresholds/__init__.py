@@ -1,0 +1,1 @@
+"""Each domain's threshold: the setting in force, its adaptation, and drift."""

@@ -1,0 +1,131 @@
+"""Each domain's dial: the setting in force, and the threshold that it gives each bundle."""
+
+import logging
+from collections.abc import Iterable, Mapping
+from typing import Literal, NamedTuple
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from flinch_core.bundle.manifest import Manifest
+from flinch_core.gating import thresholds
+from flinch_core.gating.policy import Adapt, Policy
+from flinch_core.gating.thresholds import Scale, Tuning
+from flinch_core.heads.correctness import CalibrationTable
+from flinch_core.types import Json
+
+Calibration = Literal["bundle", "audit", "feedback"]
+
+log = logging.getLogger("flinch")
+
+
+class Fit(BaseModel):
+    """A domain's labels for one bundle, frozen when they were applied, so that it outlives their retention."""
+
+    scale: Scale
+    table: CalibrationTable
+
+
+class Setting(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    threshold: float | None = None
+    max_confident_wrong: float | None = None
+    adapt: Adapt | None = None
+    calibration: Calibration = "bundle"
+    fits: dict[str, Fit] = Field(default_factory=dict)  # by bundle. One that has none keeps its own calibration
+
+    @classmethod
+    def of(cls, policy: Policy) -> "Setting":
+        target = policy.max_confident_wrong
+        return cls(max_confident_wrong=target, adapt=policy.adapt) if target else cls(threshold=policy.threshold)
+
+    def shown(self) -> Json:
+        return self.model_dump(exclude={"fits"})
+
+    def scale(self, bundle: str) -> Scale | None:
+        return fit.scale if (fit := self.fits.get(bundle)) else None
+
+    def scaled(self, bundle: str, scores: Iterable[float]) -> list[float]:
+        scale = self.scale(bundle)
+        return [scale(score) if scale else score for score in scores]
+
+    def table(self, bundle: str, manifest: Manifest) -> CalibrationTable:
+        return fit.table if (fit := self.fits.get(bundle)) else thresholds.bundle_table(manifest)
+
+
+class Edit(NamedTuple):
+    version: int = 0
+    setting: Setting | None = None  # None leaves the config file's in force
+    from_file: bool = False  # a change to a config file, which replaced an edit
+
+
+class Adaptation(NamedTuple):
+    threshold: float
+    labels: int
+
+
+class Dial:
+    def __init__(self, name: str, policy: Policy, edit: Edit) -> None:
+        self.name, self.policy, self.edit = name, policy, edit
+        self.setting = setting = edit.setting or Setting.of(policy)
+        self.stamp = f"{edit.version} {setting.max_confident_wrong} {setting.adapt}"
+        self.adapted: Mapping[str, Adaptation] = {}
+        self.problems: dict[str, str] = {}
+        self._starts: dict[str, Tuning] = {}
+
+    def tune(self, bundle: str, manifest: Manifest) -> Tuning:
+        if not (tuning := self._starts.get(bundle)):
+            tuning = self._starts[bundle] = Tuning(self._start(bundle, manifest), self.setting.scale(bundle))
+        state = self.adapted.get(bundle)
+        return Tuning(round(state.threshold, 4), tuning.scale) if state else tuning
+
+    def strictest(self, bundles: Mapping[str, Manifest]) -> float:
+        unknown = 1.0 if self.setting.threshold is None else self.setting.threshold
+        return max((self.tune(*bundle).threshold for bundle in bundles.items()), default=unknown)
+
+    def learns_from(self, source: str) -> bool:
+        return self.setting.adapt is not None and self.setting.adapt.labels in ("all", source)
+
+    def step(self, state: Adaptation, bundle: str, score: float, correct: bool) -> Adaptation:
+        assert self.setting.max_confident_wrong
+        (confidence,) = self.setting.scaled(bundle, [score])
+        threshold = thresholds.adapted(state.threshold, confidence, correct, self.setting.max_confident_wrong)
+        return Adaptation(self._bounded(threshold), state.labels + 1)
+
+    def _start(self, bundle: str, manifest: Manifest) -> float:
+        if (target := self.setting.max_confident_wrong) is None:
+            assert self.setting.threshold is not None
+            return self.setting.threshold
+        try:
+            return self._bounded(thresholds.lowest_threshold(self.setting.table(bundle, manifest), target))
+        except (thresholds.TooFewLabels, thresholds.Unreachable) as error:
+            # The target came from the file, or the bundle came after it, so there is no request to refuse.
+            self.problems[bundle] = str(error)
+            log.error("%s has its strictest threshold in the domain %s. %s", manifest.model, self.name, error)
+            return self._bounded(1.0)
+
+    def _bounded(self, threshold: float) -> float:
+        adapt = self.setting.adapt
+        return min(max(threshold, adapt.min), adapt.max) if adapt else threshold
+
+
+class Dials:
+    """The config file's settings, under those from the store."""
+
+    def __init__(self) -> None:
+        self.domains: dict[str, Dial] = {}
+        self.edits: Mapping[str, Edit] = {}
+        self._policies: Mapping[str, Policy] = {}
+        self._adapted: Mapping[tuple[str, str], Mapping[str, Adaptation]] = {}
+
+    def configure(self, policies: Mapping[str, Policy]) -> None:
+        self._policies = policies
+        self.follow(self.edits, self._adapted)
+
+    def follow(self, edits: Mapping[str, Edit], adapted: Mapping[tuple[str, str], Mapping[str, Adaptation]]) -> None:
+        self.edits, self._adapted, domains = edits, adapted, {}
+        for name, policy in self._policies.items():
+            edit, old = edits.get(name, Edit()), self.domains.get(name)
+            new = domains[name] = old if old and (old.policy, old.edit) == (policy, edit) else Dial(name, policy, edit)
+            new.adapted = adapted.get((name, new.stamp), {})
+        self.domains = domains

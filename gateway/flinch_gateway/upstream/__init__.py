@@ -1,0 +1,1 @@
+"""The engines behind the gateway: their health, and the choice among them."""

@@ -1,0 +1,151 @@
+"""One engine URL, and whether what answers there can be trusted to measure."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+
+from flinch_core.bundle.manifest import Manifest
+from flinch_core.errors import ApiError, FlinchError, NoSignal, train_hint
+from flinch_core.protocol import canaries
+from flinch_core.protocol.client import EngineClient, EngineDown, Hung, Unreachable
+from flinch_core.protocol.contract import Handshake
+from flinch_gateway.config.limits import Limits
+
+RECHECK_SECONDS = 30.0  # canaries cost the engine real work, so a bundle that fails them is not tried again at once
+
+log = logging.getLogger("flinch")
+
+
+class Busy(FlinchError):
+    """The engine is working, but not on the request that checks it."""
+
+
+class Replica:
+    generates = True
+
+    def __init__(self, name: str, client: EngineClient, wanted: str | None = None) -> None:
+        """With a `wanted` model, an engine that serves any other is never ready."""
+        self.name, self.client, self._wanted = name, client, wanted
+        self.model: str | None = None
+        self.manifests: dict[str, Manifest] = {}  # the bundles that have passed their canaries since it was last down
+        self.ready = False
+        self.loading = False  # an engine that we have only just started is not expected to listen yet
+        self.problem: FlinchError | None = None
+        self.in_flight = 0
+        self._failed: dict[str, tuple[float, NoSignal]] = {}
+        self._proving = asyncio.Lock()
+        self._heard_at, self._unanswered = time.monotonic(), False
+
+    def heard(self) -> None:
+        """The engine has produced tokens."""
+        self._heard_at, self._unanswered = time.monotonic(), False
+
+    @contextmanager
+    def busy(self) -> Iterator[None]:
+        if not (self.in_flight or self._unanswered):
+            self._heard_at = time.monotonic()
+        self.in_flight, self._unanswered = self.in_flight + 1, True
+        try:
+            yield
+        except Unreachable as error:
+            self._fail(error)
+            raise
+        finally:
+            self.in_flight -= 1
+
+    async def check(self, limits: Limits) -> None:
+        try:
+            await self._examine(limits)
+        except FlinchError as error:
+            if isinstance(error, Hung):
+                self.client.abandon()  # one that merely refuses connections may be draining, and finish its replies
+            self._fail(error)
+        except Exception as error:
+            log.exception("The check of %s failed.", self.name)
+            self._fail(EngineDown(f"Its check failed with {type(error).__name__}."))
+        else:
+            if self.problem and not self.loading:
+                log.info("%s is ready.", self.name)
+            self.ready, self.problem, self.loading = True, None, False
+
+    async def learn(self, bundle: str | None) -> None:
+        """Look for a bundle that a reply has named: in an upgrade, a new engine may answer before a check finds it."""
+        with suppress(FlinchError):  # the gate refuses a bundle that is still unknown
+            for _ in range(canaries.LOOKS if bundle else 0):
+                if bundle in self.manifests:
+                    return
+                hello = await self.client.handshake()
+                if (hello.model, hello.bundle) == (self.model, bundle):
+                    await self._prove(hello)
+
+    async def _examine(self, limits: Limits) -> None:
+        hello = await self.client.handshake(limits.health_seconds)
+        is_quiet = (self.in_flight or self._unanswered) and time.monotonic() - self._heard_at > limits.health_seconds
+        if is_quiet and hello.manifest and not _has_stepped(hello, limits.health_seconds):
+            # Its HTTP server can outlive its scheduler. A short reply tells whether it is idle or stuck.
+            canary = hello.manifest.canaries[0]
+            with suppress(Busy):
+                async with self._unless_busy(limits):
+                    await self.client.score(canary.messages, canary.reply, seconds=limits.silence_seconds)
+                self.heard()
+        if self._wanted not in (None, hello.model):
+            raise NoSignal(f"The engine serves {hello.model}, not {self._wanted}.")
+        if hello.model != self.model:
+            self.model, self.manifests, self.ready = hello.model, {}, False
+        async with self._unless_busy(limits):
+            await self._prove(hello)
+
+    @asynccontextmanager
+    async def _unless_busy(self, limits: Limits) -> AsyncIterator[None]:
+        """A request that waits too long, or finds the queue full, means a hung engine only if that takes no steps."""
+        try:
+            yield
+        except (Hung, ApiError) as error:
+            is_full = isinstance(error, ApiError)
+            if isinstance(error, ApiError) and error.status != 429:
+                raise
+            hello = await self.client.handshake(limits.health_seconds)
+            if _has_stepped(hello, limits.silence_seconds) or (is_full and hello.seconds_since_step is None):
+                raise Busy("The engine is too busy to be checked.") from None
+            raise Hung("The engine has stopped answering.") from None
+
+    async def _prove(self, hello: Handshake) -> None:
+        if not (hello.bundle and hello.manifest):
+            raise NoSignal(f"The engine has no bundle for {hello.model}. {train_hint(hello.model)}")
+        async with self._proving:
+            if hello.bundle in self.manifests:
+                return
+            if (failed := self._failed.get(hello.bundle)) and time.monotonic() < failed[0]:
+                raise NoSignal(str(failed[1]))
+            try:
+                await canaries.verify(self.client, hello.model, hello.bundle, hello.manifest)
+            except NoSignal as error:
+                self._failed[hello.bundle] = time.monotonic() + RECHECK_SECONDS, error
+                raise
+            self.manifests[hello.bundle] = hello.manifest
+
+    def _fail(self, error: FlinchError) -> None:
+        if str(error) != str(self.problem) and not (self.loading and isinstance(error, Unreachable)):
+            log.warning("%s is not ready. %s", self.name, error)
+        self.ready, self.problem = False, error
+        if isinstance(error, EngineDown):
+            self.manifests, self._failed = {}, {}  # whatever comes back at this address must prove itself again
+
+
+class EmbeddingReplica(Replica):
+    """A stock server for an embedding model. It has no tap, and is never asked to generate."""
+
+    generates = False
+
+    async def _examine(self, limits: Limits) -> None:
+        listing = await self.client.call("/v1/models", None, seconds=limits.health_seconds)
+        try:
+            self.model = str(listing["data"][0]["id"])
+        except (LookupError, TypeError):
+            raise EngineDown("The engine lists no model.") from None
+
+
+def _has_stepped(hello: Handshake, within_seconds: float) -> bool:
+    return hello.seconds_since_step is not None and hello.seconds_since_step <= within_seconds

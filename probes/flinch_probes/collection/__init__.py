@@ -1,0 +1,1 @@
+"""Asks an engine for replies with their residuals, and caches them."""

@@ -1,0 +1,1 @@
+"""Prompts: from users' files, from public sets, and Flinch's own."""

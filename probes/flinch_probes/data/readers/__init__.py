@@ -1,0 +1,1 @@
+"""The formats, columns and cells of users' files."""

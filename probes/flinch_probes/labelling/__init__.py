@@ -1,0 +1,1 @@
+"""Whether each reply is right, and whether it is harmful."""

@@ -1,0 +1,1 @@
+"""A quick scripted engine, a bare relay, and clients that load a gateway."""

@@ -1,0 +1,14 @@
+"""A real Chromium."""
+
+from contextlib import contextmanager
+
+from playwright.sync_api import sync_playwright
+
+from testing.services.programs import program
+
+
+@contextmanager
+def chromium():
+    path = program("chromium", "chromium-browser", "google-chrome")
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=path) as browser:
+        yield browser
