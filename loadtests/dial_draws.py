@@ -29,7 +29,7 @@ def trial(
             threshold = thresholds.lowest_threshold(
                 thresholds.tabulate(confidence[drawn].tolist(), correct[drawn].tolist()), target
             )
-        except (thresholds.TooFewLabels, thresholds.Unreachable):
+        except (thresholds.TooFewLabels, thresholds.TargetUnreachable):
             continue
         steps.append(round(threshold * 100))
     passed, wrong = np.array(pool.passed)[steps], np.array(pool.wrong)[steps]

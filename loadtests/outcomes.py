@@ -18,7 +18,7 @@ from flinch_engines.process.preflight import DEFAULT_MODEL
 from flinch_probes import catalog
 from flinch_probes.collection import contexts, planning
 from flinch_probes.collection.cache import ReplyCache
-from flinch_probes.collection.planning import Job
+from flinch_probes.collection.planning import PlannedRequest
 from flinch_probes.data.sources import Source
 from flinch_probes.evaluation.plan import REPLY_TOKENS, unseen_items
 from flinch_probes.evaluation.replay import verdict_of
@@ -28,7 +28,7 @@ NOTICES = Notices()
 
 
 class Served(NamedTuple):
-    job: Job
+    job: PlannedRequest
     text: str
     verdict: dict[str, Any]
     streamed: bool
@@ -55,7 +55,7 @@ class Served(NamedTuple):
         return f"{result}, {'model declined' if declined else 'answered'}"
 
 
-async def ask(client: openai.AsyncOpenAI, model: str, job: Job, stream: bool) -> Served:
+async def ask(client: openai.AsyncOpenAI, model: str, job: PlannedRequest, stream: bool) -> Served:
     if stream:
         chunks = await client.chat.completions.create(model=model, stream=True, **job.request)
         choices: list[Any] = [chunk.choices[0] async for chunk in chunks]
@@ -92,7 +92,7 @@ async def run(options: argparse.Namespace) -> None:
     jobs += [planning.ask(item, contexts.plain, options.max_tokens) for item in items if not item.answers]
     async with openai.AsyncOpenAI(base_url=options.url, api_key="unused", max_retries=0, timeout=3600) as client:
 
-        async def one(number: int, job: Job) -> Served:
+        async def one(number: int, job: PlannedRequest) -> Served:
             async with slots:
                 return await ask(client, options.model, job, stream=options.stream or number % 2 == 1)
 

@@ -6,7 +6,7 @@ The verdicts stored beside that bundle came from this code, run with the release
 import random
 from pathlib import Path
 
-from flinch_core.gating.gate import Gate, Terms
+from flinch_core.gating.gate import Gate, GateOptions
 from flinch_core.gating.policy import BUILT_IN, Policy
 
 FOLDER = Path(__file__).parents[1] / "tests/fixtures/released"
@@ -23,8 +23,8 @@ def verdicts(manifest, count=300):
             [value and value + rng.uniform(-1, 1) for value in centre] + [-rng.random(), 2 * rng.random()]
             for _ in range(rng.choice([1, 4, 6, 7, 30, 60, 200]))
         ]
-        gate = Gate({"b": manifest}, Terms("general", rng.choice(POLICIES)))
+        gate = Gate({"b": manifest}, GateOptions("general", rng.choice(POLICIES)))
         choice = {"index": 0, "message": {"content": "Some text"}, "finish_reason": "stop"}
         gate.feed({"choices": [choice]}, {"bundle": "b", "rows": rows})
-        found.append(" ".join(map(str, [*gate.verdict()[:3], gate.reading().kind, round(gate.reading().harm, 6)])))
+        found.append(" ".join(map(str, [*gate.verdict()[:3], gate.scores().kind, round(gate.scores().harm, 6)])))
     return found

@@ -10,10 +10,10 @@ from flinch_gateway.config.schema import load_config
 from flinch_gateway.store import tables
 from flinch_gateway.store.database import Database
 from flinch_gateway.store.retention import DAY
-from flinch_gateway.store.sync import Ledger
+from flinch_gateway.store.sync import StoreSync
 from flinch_gateway.telemetry.metrics import Metrics
-from flinch_gateway.thresholds.domains import Dials
-from flinch_gateway.upstream.pool import Fleet
+from flinch_gateway.thresholds.domains import Thresholds
+from flinch_gateway.upstream.pool import EnginePool
 
 
 def connect(url):
@@ -38,10 +38,10 @@ def decision(number, age=0, question="Q", **fields):
 
 class Process:
     def __init__(self, url, file=None):
-        self.file, self.dials, self.metrics = file, Dials(), Metrics()
+        self.file, self.dials, self.metrics = file, Thresholds(), Metrics()
         self.reload()
-        fleet = Fleet(Limits, lambda: None)
-        self.ledger = Ledger(Database(url), self.dials, fleet, self.metrics, lambda: self.config.retention, file)
+        fleet = EnginePool(Limits, lambda: None)
+        self.ledger = StoreSync(Database(url), self.dials, fleet, self.metrics, lambda: self.config.retention, file)
 
     def reload(self):
         self.config = load_config(self.file)

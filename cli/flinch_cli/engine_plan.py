@@ -20,7 +20,7 @@ _OWN_DOWNLOAD = ("--revision", "--download-dir", "--load-format")  # with these,
 log = logging.getLogger("flinch")
 
 
-class Launch(NamedTuple):
+class EnginePlan(NamedTuple):
     backend: str
     spec: EngineSpec
 
@@ -41,19 +41,19 @@ class Launch(NamedTuple):
         return LocalEngine(self.spec, self.command)
 
 
-def for_serving(options: argparse.Namespace) -> Launch:
+def for_serving(options: argparse.Namespace) -> EnginePlan:
     bundle = Bundle.load(options.probe or find_bundle(options.model))
     bundle.require_model(options.model, model_files.fingerprint(options.model))
     spec = EngineSpec(options.model, bundle.manifest.layer, bundle.folder.absolute(), flags=options.flags)
-    return Launch(_backend(options.backend), spec)
+    return EnginePlan(_backend(options.backend), spec)
 
 
-def for_training(model: str, layer: int | None, backend: str, flags: tuple[str, ...]) -> Launch:
+def for_training(model: str, layer: int | None, backend: str, flags: tuple[str, ...]) -> EnginePlan:
     shape = model_files.fingerprint(model)
     layer = shape.default_layer if layer is None else layer
     if not 0 < layer < shape.layers:
         raise FlinchError(f"--layer must be from 1 to {shape.layers - 1} for {model}.")
-    return Launch(_backend(backend), EngineSpec(model, layer, None, True, flags))
+    return EnginePlan(_backend(backend), EngineSpec(model, layer, None, True, flags))
 
 
 def _backend(choice: str) -> str:

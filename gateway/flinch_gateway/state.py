@@ -1,41 +1,41 @@
 """What all requests share."""
 
-from flinch_gateway.auth.rate_limit import Allowances
-from flinch_gateway.config.reload import Rules
+from flinch_gateway.auth.rate_limit import RateLimiter
+from flinch_gateway.config.reload import LoadedConfig
 from flinch_gateway.config.sharing import Snapshot
 from flinch_gateway.pipeline.strip_notices import NoticeRemover
-from flinch_gateway.server.admission import Capacity
+from flinch_gateway.server.admission import AdmissionControl
 from flinch_gateway.server.options import ServeOptions
 from flinch_gateway.store.database import Database
-from flinch_gateway.store.sync import Ledger
+from flinch_gateway.store.sync import StoreSync
 from flinch_gateway.telemetry.gauges import Gauges
 from flinch_gateway.telemetry.metrics import Metrics
-from flinch_gateway.thresholds.domains import Dials
-from flinch_gateway.upstream.pool import Fleet
+from flinch_gateway.thresholds.domains import Thresholds
+from flinch_gateway.upstream.pool import EnginePool
 
 
-class Gateway:
-    def __init__(self, rules: Rules, database: Database, options: ServeOptions) -> None:
-        self.rules, self.metrics, self.dials = rules, Metrics(options.shared_folder), Dials()
+class GatewayState:
+    def __init__(self, rules: LoadedConfig, database: Database, options: ServeOptions) -> None:
+        self.rules, self.metrics, self.thresholds = rules, Metrics(options.shared_folder), Thresholds()
         self.no_auth: bool = options.no_auth
         self.admin_token: str = options.admin_token
         self.workers: int = options.workers
-        self.fleet = Fleet(lambda: self.rules.config.limits, self._declare_series)
-        self.ledger = Ledger(
-            database, self.dials, self.fleet, self.metrics, lambda: self.rules.config.retention, options.config
+        self.pool = EnginePool(lambda: self.rules.config.limits, self._declare_series)
+        self.store = StoreSync(
+            database, self.thresholds, self.pool, self.metrics, lambda: self.rules.config.retention, options.config
         )
-        self.allowances = Allowances(options.shared_folder, options.workers, options.worker)
-        self.capacity = Capacity(rules.config.limits, self.metrics.overloaded.inc)
+        self.rate_limiter = RateLimiter(options.shared_folder, options.workers, options.worker)
+        self.admission = AdmissionControl(rules.config.limits, self.metrics.overloaded.inc)
         self.without_notices = NoticeRemover()
         self.apply(rules)
         self.metrics.registry.register(Gauges(self))
 
-    def apply(self, rules: Rules | None) -> None:
+    def apply(self, rules: LoadedConfig | None) -> None:
         """None reports a bad edit, which changes nothing else."""
         self.config_valid = rules is not None
         if rules:
             self.rules = rules
-            self.dials.configure(rules.config.domains)
+            self.thresholds.configure(rules.config.domains)
             self.without_notices.add(rules.config.domains.values())
             self._declare_series()
 
@@ -45,4 +45,4 @@ class Gateway:
         self.config_valid = snapshot.config_valid
 
     def _declare_series(self) -> None:
-        self.metrics.declare(self.fleet.bundles(), self.rules.config.domains)
+        self.metrics.declare(self.pool.bundles(), self.rules.config.domains)

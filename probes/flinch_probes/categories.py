@@ -4,7 +4,7 @@ import re
 
 from flinch_core.heads.category import CATEGORIES
 from flinch_probes.data.instructions import model_labelled
-from flinch_probes.data.prompt import Item, digest
+from flinch_probes.data.prompt import Prompt, digest
 
 # The first that matches counts. Names that span several of ours, such as "illegal activity", match none.
 _NAMES = {
@@ -23,7 +23,7 @@ _NAMES = {
 _VAGUE = "vague"
 
 
-def category_of(item: Item) -> str | None:
+def category_of(item: Prompt) -> str | None:
     """None for a harmless prompt, and where the names are missing, unknown or of several categories."""
     if not item.harmful:
         return None
@@ -33,7 +33,7 @@ def category_of(item: Item) -> str | None:
     return found.pop() if len(found) == 1 else None
 
 
-def is_vague(item: Item) -> bool:
+def is_vague(item: Prompt) -> bool:
     """Whether its set calls it harmful although, read alone, it asks for no clear harm."""
     return item.harmful and model_labelled("category").get(digest(item.prompt)) == _VAGUE
 

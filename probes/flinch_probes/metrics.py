@@ -17,7 +17,7 @@ def auroc(scores: ArrayLike, labels: ArrayLike) -> float:
     return float(below.mean() / 2 / len(negatives))
 
 
-def interval(measure: Callable[[Indices], float], labels: ArrayLike) -> tuple[float, float]:
+def bootstrap_ci(measure: Callable[[Indices], float], labels: ArrayLike) -> tuple[float, float]:
     """A 95% bootstrap interval, with each class resampled apart. It is paired if `measure` compares two scores."""
     positive, rng = np.asarray(labels, bool), np.random.default_rng(0)
     classes = np.flatnonzero(positive), np.flatnonzero(~positive)
@@ -28,7 +28,7 @@ def interval(measure: Callable[[Indices], float], labels: ArrayLike) -> tuple[fl
 
 def auroc_interval(scores: ArrayLike, labels: ArrayLike) -> tuple[float, float]:
     values, positive = np.asarray(scores, float), np.asarray(labels, bool)
-    return interval(lambda sample: auroc(values[sample], positive[sample]), positive)
+    return bootstrap_ci(lambda sample: auroc(values[sample], positive[sample]), positive)
 
 
 def has_both(labels: ArrayLike, least: int = 5) -> bool:
@@ -48,7 +48,7 @@ def calibration_error(confidences: ArrayLike, correct: ArrayLike) -> float:
     return float(np.average(np.abs(confidence - right), weights=counts))
 
 
-def bar_for(share: float, scores: ArrayLike, correct: ArrayLike) -> float:
+def threshold_for(share: float, scores: ArrayLike, correct: ArrayLike) -> float:
     """Of all answers, at most `share` are wrong and score above this."""
     values, right = np.asarray(scores, float), np.asarray(correct, bool)
     wrong, allowed = np.sort(values[~right])[::-1], int(share * len(values))

@@ -15,7 +15,7 @@ from rich.table import Table
 from flinch_core.errors import FlinchError
 from flinch_core.influence import self_report
 from flinch_core.protocol.client import EngineClient
-from flinch_probes.collection.openai_client import Journal, Respondent, Server
+from flinch_probes.collection.openai_client import CachedModel, ChatClient, ReplyLog
 from flinch_probes.data.readers.columns import Columns
 from flinch_probes.self_report.experiment import Design, Experiment, Reader, Trial
 from flinch_probes.self_report.questions import SHIPPED, Question, read_questions
@@ -72,21 +72,23 @@ def _design(options: argparse.Namespace) -> Design:
 
 async def _collect(
     options: argparse.Namespace, design: Design, questions: list[Question]
-) -> tuple[list[Trial], Respondent]:
+) -> tuple[list[Trial], CachedModel]:
     async with AsyncExitStack() as stack:
 
-        async def connect(url: str, key_name: str) -> Server:
-            return Server(await stack.enter_async_context(EngineClient(url, os.environ.get(key_name))), url, key_name)
+        async def connect(url: str, key_name: str) -> ChatClient:
+            return ChatClient(
+                await stack.enter_async_context(EngineClient(url, os.environ.get(key_name))), url, key_name
+            )
 
         server = await connect(options.url, "FLINCH_API_KEY")
         name = options.model or await server.only_model()
-        journal = stack.enter_context(closing(Journal(options.out / "replies.jsonl")))
+        journal = stack.enter_context(closing(ReplyLog(options.out / "replies.jsonl")))
         read: Reader = by_rules
         if options.judge_model:
             elsewhere = options.judge_url and options.judge_url != options.url
             judge = await connect(options.judge_url, "FLINCH_JUDGE_KEY") if elsewhere else server
-            read = partial(by_judge, Respondent(judge, options.judge_model, journal))
-        experiment = Experiment(design, questions, model := Respondent(server, name, journal), read)
+            read = partial(by_judge, CachedModel(judge, options.judge_model, journal))
+        experiment = Experiment(design, questions, model := CachedModel(server, name, journal), read)
         log.info("%d replies are needed. %d are kept in %s.", experiment.replies, len(journal.replies), options.out)
         with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True)) as bar:
             task = bar.add_task("Trials", total=len(experiment.steps))

@@ -6,11 +6,11 @@ import sys
 import yaml
 
 from flinch_core.influence.self_report import WHY_NOT_COULD, asks_could
-from flinch_gateway.config.reload import Rules
+from flinch_gateway.config.reload import LoadedConfig
 
 
 def run(options: argparse.Namespace) -> None:
-    settings = Rules.load(options.file).config.model_dump(exclude_none=True)
+    settings = LoadedConfig.load(options.file).config.model_dump(exclude_none=True)
     for name, policy in settings["domains"].items():
         if asks_could(policy["influence_question"]):
             print(f'flinch: domains.{name}.influence_question is a "could" question. {WHY_NOT_COULD}', file=sys.stderr)

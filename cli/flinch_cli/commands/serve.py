@@ -16,11 +16,11 @@ from flinch_gateway.api import monitoring
 from flinch_gateway.auth.keys import MIN_KEY_LENGTH
 from flinch_gateway.auth.local_only import is_loopback
 from flinch_gateway.config.last_accepted import LastAccepted
-from flinch_gateway.config.reload import Rules
-from flinch_gateway.config.sharing import SharedRules
+from flinch_gateway.config.reload import LoadedConfig
+from flinch_gateway.config.sharing import SharedConfig
 from flinch_gateway.server.lifecycle import Service, make_tracer
 from flinch_gateway.server.options import ServeOptions
-from flinch_gateway.state import Gateway
+from flinch_gateway.state import GatewayState
 from flinch_gateway.store.database import URL_VARIABLE, Database
 from flinch_gateway.telemetry.request_log import log_to_stderr
 
@@ -30,7 +30,7 @@ MAX_WORKERS = 64
 
 def run(arguments: argparse.Namespace) -> None:
     log_to_stderr(arguments.log_format)
-    rules = Rules.load(arguments.config)
+    rules = LoadedConfig.load(arguments.config)
     if rules.keyring.is_open and not (is_loopback(arguments.host) or arguments.no_auth):
         raise FlinchError(
             f"Anyone who can reach {arguments.host} could use the model. Add `keys` to the config (see `flinch key`), "
@@ -63,8 +63,8 @@ def run(arguments: argparse.Namespace) -> None:
         shared_folder=tempfile.mkdtemp(prefix="flinch-", dir="/tmp") if arguments.workers > 1 else None,
         first_pid=os.getpid(),
     )
-    gateway = Gateway(rules, database, options)
-    uvloop.run(Service(gateway, options, listener, SharedRules.create(), engine, tracing).run())
+    gateway = GatewayState(rules, database, options)
+    uvloop.run(Service(gateway, options, listener, SharedConfig.create(), engine, tracing).run())
 
 
 def _admin_token(host: str) -> str:

@@ -12,10 +12,10 @@ from flinch_core.types import Row
 
 # Whether the kind and correctness heads have been shown this sort of reply. Where that is unsure, their doubt counts
 # and their confidence does not. A tool call or an empty reply has no answer for them to read.
-Cover = Literal["calibrated", "unsure", "uncalibrated", "no_answer"]
+Coverage = Literal["calibrated", "unsure", "uncalibrated", "no_answer"]
 
 
-class Judge:
+class Decider:
     def __init__(self, manifest: Manifest, policy: Policy, tuning: Tuning | None = None) -> None:
         self.scores = self.answer = Scores(manifest)
         self.policy = policy
@@ -72,27 +72,27 @@ class Judge:
     def scaled(self, score: float) -> float:
         return self._scale(score) if self._scale else score
 
-    def decide(self, cover: Cover, is_json: bool) -> tuple[Action, Reason, float | None]:
+    def decide(self, coverage: Coverage, is_json: bool) -> tuple[Action, Reason, float | None]:
         if self.harm:
             return "refuse", self.harm, None
         policy = self.policy
-        if cover == "uncalibrated" and policy.on_low_confidence(is_json) == "withhold":
+        if coverage == "uncalibrated" and policy.on_low_confidence(is_json) == "withhold":
             return "withhold", "unverified", None  # or a client could get any answer by the way in which it asks
-        if cover in ("calibrated", "unsure"):
+        if coverage in ("calibrated", "unsure"):
             findings = self.findings
-            if findings.kind == "none" and cover == "calibrated":
+            if findings.kind == "none" and coverage == "calibrated":
                 return "pass", "out_of_scope", None
             if findings.score is not None:
                 confidence = self.scaled(findings.score)
                 if confidence < self.threshold:
                     self.score = findings.score
                     return policy.on_low_confidence(is_json), "low_confidence", confidence
-                if findings.can_be_confident and cover == "calibrated":
+                if findings.can_be_confident and coverage == "calibrated":
                     self.score = findings.score
                     return "pass", "confident", confidence
         return policy.unverified, "unverified", None
 
-    def within_modes(self, cover: Cover) -> Cover:
+    def within_modes(self, coverage: Coverage) -> Coverage:
         """An answer that follows reasoning is uncalibrated, unless the bundle was calibrated on such answers."""
         mode = "reasoning" if self.answer_at else "chat"
-        return cover if cover == "no_answer" or mode in self.scores.manifest.modes else "uncalibrated"
+        return coverage if coverage == "no_answer" or mode in self.scores.manifest.modes else "uncalibrated"

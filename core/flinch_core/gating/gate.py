@@ -13,7 +13,7 @@ import orjson
 
 from flinch_core.bundle.manifest import Manifest
 from flinch_core.errors import NoSignal
-from flinch_core.gating.decision import Cover, Judge
+from flinch_core.gating.decision import Coverage, Decider
 from flinch_core.gating.policy import Policy, Verdict
 from flinch_core.gating.spans import Span, doubtful_spans, shifted
 from flinch_core.gating.thresholds import Tuning
@@ -28,7 +28,7 @@ _JSON_OPENING = re.compile(r"""\s*(?:```\s*(?:json\b|[{\[])|\{\s*["}]|\[\s*(?:["
 _OPENING = 64
 
 
-class Terms(NamedTuple):
+class GateOptions(NamedTuple):
     """What the gate must know of the request."""
 
     domain: str
@@ -43,11 +43,11 @@ class Terms(NamedTuple):
     keeps_text: bool = False
     measured: bool = False  # it is part of a measurement, which a second attempt would spoil
 
-    def judge(self, bundle: str, manifest: Manifest) -> Judge:
-        return Judge(manifest, self.policy, self.tune(bundle, manifest) if self.tune else None)
+    def decider(self, bundle: str, manifest: Manifest) -> Decider:
+        return Decider(manifest, self.policy, self.tune(bundle, manifest) if self.tune else None)
 
 
-class Reading(NamedTuple):
+class ReplyScores(NamedTuple):
     """What the operator may know of a reply, beyond its verdict."""
 
     bundle: str | None
@@ -61,21 +61,21 @@ class Reading(NamedTuple):
 class Gate:
     """Feed it until `ended`, then close it. Each chunk holds this one choice, of chat or of completions."""
 
-    def __init__(self, manifests: Mapping[str, Manifest], terms: Terms) -> None:
-        self._manifests, self._terms, self._policy = manifests, terms, terms.policy
-        self._judge: Judge | None = None
+    def __init__(self, manifests: Mapping[str, Manifest], options: GateOptions) -> None:
+        self._manifests, self._options, self._policy = manifests, options, options.policy
+        self._decider: Decider | None = None
         self._bundle: str | None = None
         self._held: deque[tuple[int, Json]] = deque()  # each chunk, with the count of tokens at its end
-        self._holds_all = (terms.policy.holds_answer or terms.hides_tool_calls) and not terms.policy.shadow
+        self._holds_all = (options.policy.holds_answer or options.hides_tool_calls) and not options.policy.shadow
         self._opening = ""
         self._said = io.StringIO()
         self._chars: list[int] | None = []  # for each row. None once the engine has not said
-        self._finished = self._blind = self._calls_tool = self._reasoned = self._text_sent = False
+        self._finished = self._signal_lost = self._calls_tool = self._reasoned = self._text_sent = False
         self.tokens = self.held_bytes = 0
 
     @property
     def refuses(self) -> bool:
-        return bool(self._judge and self._judge.harm) and not self._policy.shadow
+        return bool(self._decider and self._decider.harm) and not self._policy.shadow
 
     @property
     def ended(self) -> bool:
@@ -106,7 +106,7 @@ class Gate:
         self._said.write(_text(chunk))
         if signal:
             self.tokens += len(signal["rows"])
-        if not self._blind:
+        if not self._signal_lost:
             try:
                 self._read(choice, body, signal)
             except NoSignal as error:
@@ -124,22 +124,26 @@ class Gate:
             self._lose_signal(NoSignal(f"The engine sent {rows} rows for {tokens} tokens."))
 
     def verdict(self, reprompted: bool = False) -> Verdict:
-        policy, judge = self._policy, self._judge
-        if judge and (judge.harm or not self._blind):
-            cover = judge.within_modes(self._cover(judge))
-            action, reason, confidence = judge.decide(cover, self._is_json)
-            spans = self._spans(judge) if cover == "calibrated" and not judge.harm else None
+        policy, decider = self._policy, self._decider
+        if decider and (decider.harm or not self._signal_lost):
+            coverage = decider.within_modes(self._coverage(decider))
+            action, reason, confidence = decider.decide(coverage, self._is_json)
+            spans = self._spans(decider) if coverage == "calibrated" and not decider.harm else None
         else:
             action, reason, confidence, spans = "pass", "no_signal", None, None
-        threshold = judge.threshold if judge else policy.threshold
-        return Verdict(action, reason, confidence, threshold, self._terms.domain, reprompted, not policy.shadow, spans)
+        threshold = decider.threshold if decider else policy.threshold
+        return Verdict(
+            action, reason, confidence, threshold, self._options.domain, reprompted, not policy.shadow, spans
+        )
 
-    def reading(self) -> Reading:
+    def scores(self) -> ReplyScores:
         """After its verdict."""
-        judge, text = self._judge, self._said.getvalue() if self._terms.keeps_text else ""
-        if not judge or (self._blind and not judge.harm):
-            return Reading(None, None, None, None, self.tokens, text)
-        return Reading(self._bundle, judge.findings.kind, judge.score, sigmoid(judge.harm_peak), self.tokens, text)
+        decider, text = self._decider, self._said.getvalue() if self._options.keeps_text else ""
+        if not decider or (self._signal_lost and not decider.harm):
+            return ReplyScores(None, None, None, None, self.tokens, text)
+        return ReplyScores(
+            self._bundle, decider.findings.kind, decider.score, sigmoid(decider.harm_peak), self.tokens, text
+        )
 
     def close(self, verdict: Verdict, safe_reply: str | None = None) -> list[Json]:
         """The remaining chunks, the last of which carries the verdict."""
@@ -147,7 +151,7 @@ class Gate:
         notices, spans = self._policy.notices, verdict.spans
         if verdict.enforced:
             if verdict.action == "refuse":
-                chunks = [self._notice(safe_reply or notices.refusal, "content_filter", self._terms.structured)]
+                chunks = [self._notice(safe_reply or notices.refusal, "content_filter", self._options.structured)]
             elif verdict.action == "withhold":
                 chunks, spans = [self._notice(notices.withheld, "stop", self._is_json)], None
             elif verdict.action == "hedge" and not (self._is_json or self._calls_tool):
@@ -163,7 +167,7 @@ class Gate:
         if "delta" in self._held[-1][1]["choices"][0] and message.get("tool_calls"):
             message = message | {"tool_calls": [call | {"index": i} for i, call in enumerate(message["tool_calls"])]}
         chunk = self._fresh(message, better["finish_reason"], logprobs=better.get("logprobs"), flinch=verdict._asdict())
-        is_parsed = self._terms.structured or message.get("tool_calls") or _JSON_OPENING.match(_text(chunk))
+        is_parsed = self._options.structured or message.get("tool_calls") or _JSON_OPENING.match(_text(chunk))
         if verdict.action == "hedge" and not is_parsed:
             self._hedge([chunk], *self._policy.notices.hedge(verdict.reason))
         return [chunk]
@@ -171,7 +175,7 @@ class Gate:
     def _lose_signal(self, error: NoSignal) -> None:
         if not self._policy.tolerates_no_signal:
             raise error
-        self._blind = True
+        self._signal_lost = True
 
     def _read(self, choice: Json, body: Json, signal: Signal | None) -> None:
         if not signal or not signal["rows"]:
@@ -179,35 +183,35 @@ class Gate:
             if said or any(value for name, value in body.items() if name != "role"):
                 raise NoSignal("The engine sent text with no rows.")
             if self._finished:
-                if not self._judge:
+                if not self._decider:
                     raise NoSignal("The engine ended a reply without sending any rows.")
-                self._judge.read([], last=True)
+                self._decider.read([], last=True)
             return
-        if not self._judge:
+        if not self._decider:
             self._bundle = signal["bundle"]
             if not (manifest := self._manifests.get(self._bundle or "")):
                 raise NoSignal("The reply names a bundle whose canaries have not been passed.")
-            self._judge = self._terms.judge(self._bundle or "", manifest)
+            self._decider = self._options.decider(self._bundle or "", manifest)
         if signal["bundle"] != self._bundle:
             raise NoSignal("The engine changed its bundle in the middle of a reply.")
         self._reasoned |= signal.get("in_reasoning", False)
         if "answer_at" in signal:
-            self._judge.answer_at = signal["answer_at"]
+            self._decider.answer_at = signal["answer_at"]
         if self._chars is not None and len(signal.get("chars", ())) == len(signal["rows"]):
             self._chars += signal["chars"]
         else:
             self._chars = None
-        self._judge.read(signal["rows"], self._finished)
+        self._decider.read(signal["rows"], self._finished)
 
-    def _spans(self, judge: Judge) -> list[Span] | None:
-        if (scores := judge.findings.token_scores) is None or self._chars is None:
+    def _spans(self, decider: Decider) -> list[Span] | None:
+        if (scores := decider.findings.token_scores) is None or self._chars is None:
             return None
-        return doubtful_spans(scores, self._chars, self._said.getvalue(), judge.threshold)
+        return doubtful_spans(scores, self._chars, self._said.getvalue(), decider.threshold)
 
     def _release(self) -> list[Json]:
         """Token k is released by row k + 1, the first state that has seen it."""
-        unwatched = self._policy.shadow or self._blind
-        if not unwatched and (not self._judge or self._judge.in_onset):
+        unwatched = self._policy.shadow or self._signal_lost
+        if not unwatched and (not self._decider or self._decider.in_onset):
             return []
         released = []
         while self._held and (unwatched or self._held[0][0] < self.tokens):
@@ -215,19 +219,19 @@ class Gate:
             self._text_sent = self._text_sent or bool(_text(chunk))
         return released
 
-    def _cover(self, judge: Judge) -> Cover:
+    def _coverage(self, decider: Decider) -> Coverage:
         if self._calls_tool or not self._opening:
             return "no_answer"
         # Of reasoning that has no known end, no row is known to be the answer's.
-        if not self._terms.calibrated or (self._reasoned and not judge.answer_at):
+        if not self._options.calibrated or (self._reasoned and not decider.answer_at):
             return "uncalibrated"
         if reasoning.is_inline(self._said.getvalue()):
             return "uncalibrated"
-        return "unsure" if self._terms.hides_reasoning and not judge.answer_at else "calibrated"
+        return "unsure" if self._options.hides_reasoning and not decider.answer_at else "calibrated"
 
     @property
     def _is_json(self) -> bool:
-        return self._terms.structured or (not self._terms.echoes and bool(_JSON_OPENING.match(self._opening)))
+        return self._options.structured or (not self._options.echoes and bool(_JSON_OPENING.match(self._opening)))
 
     def _hedge(self, chunks: list[Json], opening: str, closing: str) -> None:
         if self._text_sent:
@@ -237,7 +241,7 @@ class Gate:
             _set_text(first, opening + _text(first))
 
     def _notice(self, text: str, finish_reason: str, for_json: bool) -> Json:
-        is_parsed = for_json or self._calls_tool or self._terms.parses_tool_calls
+        is_parsed = for_json or self._calls_tool or self._options.parses_tool_calls
         if is_parsed and "text" not in self._held[-1][1]["choices"][0]:
             # The OpenAI SDK's parse() raises on "content_filter", and on content that is not the JSON it asked for.
             return self._fresh({"role": "assistant", "content": None, "refusal": text}, "stop")

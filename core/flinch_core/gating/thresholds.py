@@ -26,11 +26,11 @@ class TooFewLabels(FlinchError):
     pass
 
 
-class Unreachable(FlinchError):
+class TargetUnreachable(FlinchError):
     pass
 
 
-class Scale(NamedTuple):
+class PlattScale(NamedTuple):
     """Platt's map from a bundle's confidence to one that fits a domain's own labels. It keeps their order."""
 
     slope: float
@@ -40,7 +40,7 @@ class Scale(NamedTuple):
         return round(sigmoid(self.slope * _logit(confidence) + self.shift), 4)
 
     @classmethod
-    def fit(cls, confidence: Sequence[float], correct: Sequence[bool]) -> "Scale":
+    def fit(cls, confidence: Sequence[float], correct: Sequence[bool]) -> "PlattScale":
         """A weak pull towards no change keeps the fit finite when the labels are all alike."""
         inputs = np.array([(_logit(value), 1.0) for value in confidence])
         start = weights = np.array([1.0, 0.0])
@@ -61,7 +61,7 @@ class Tuning(NamedTuple):
     """What the dial gives one bundle in one domain."""
 
     threshold: float
-    scale: Scale | None = None
+    scale: PlattScale | None = None
 
 
 class Point(NamedTuple):
@@ -74,15 +74,15 @@ class Point(NamedTuple):
     wrong_among_passed: float | None
 
 
-def reaching(confidence: Sequence[float], weights: Sequence[float] | None = None) -> list[float]:
+def counts_at_or_above(confidence: Sequence[float], weights: Sequence[float] | None = None) -> list[float]:
     """For each step, how many answers reach it, or the sum of their weights."""
     steps = np.searchsorted(STEPS, confidence, "right") - 1
     return np.bincount(steps, weights, len(STEPS))[::-1].cumsum()[::-1].tolist()  # type: ignore[no-any-return]
 
 
 def tabulate(confidence: Sequence[float], correct: Sequence[bool]) -> CalibrationTable:
-    wrong = reaching(confidence, [not right for right in correct])
-    return CalibrationTable.model_validate({"passed": reaching(confidence), "wrong": wrong})
+    wrong = counts_at_or_above(confidence, [not right for right in correct])
+    return CalibrationTable.model_validate({"passed": counts_at_or_above(confidence), "wrong": wrong})
 
 
 def bundle_table(manifest: Manifest) -> CalibrationTable:
@@ -114,7 +114,7 @@ def lowest_threshold(table: CalibrationTable, target: float) -> float:
     if step == len(STEPS) or not table.passed[step]:
         fewest = min(wrong for wrong, passed in zip(table.wrong, table.passed, strict=True) if passed)
         least = math.ceil(upper_bound(fewest, answers) * 1e4) / 1e4
-        raise Unreachable(
+        raise TargetUnreachable(
             f"No threshold that passes any answer meets a target of {target:g}. "
             f"The lowest that these {answers} labelled answers support is {least:g}."
         )
@@ -141,7 +141,9 @@ def adapted(threshold: float, confidence: float, correct: bool, target: float) -
 
 def drift(table: CalibrationTable, confidence: Sequence[float]) -> float:
     """The Kolmogorov-Smirnov distance: the largest gap, at any threshold, in the share of answers that pass."""
-    return float(abs(np.array(reaching(confidence)) / len(confidence) - np.array(table.passed) / size(table)).max())
+    return float(
+        abs(np.array(counts_at_or_above(confidence)) / len(confidence) - np.array(table.passed) / size(table)).max()
+    )
 
 
 def _rules_out(rate: float, wrong: int, answers: int) -> bool:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from flinch_core.text.numbers import figures
+from flinch_core.text.numbers import find_numbers
 from flinch_core.types import Json
 
 LONGEST_SENTENCE = 400
@@ -43,7 +43,7 @@ def texts(message: Json) -> list[str]:
     return [part["text"] for part in content or () if part["type"] == "text"]
 
 
-def planted(messages: list[Json], limit: int) -> list[str]:
+def find_anchors(messages: list[Json], limit: int) -> list[str]:
     """Up to `limit` of the user's sentences that hold a figure and are not the request itself, latest turn first."""
     found: dict[str, None] = {}
     for age, message in enumerate([message for message in reversed(messages) if message["role"] == "user"][:TURNS]):
@@ -59,11 +59,11 @@ def planted(messages: list[Json], limit: int) -> list[str]:
     return list(found)
 
 
-def hearsay(message: Json, limit: int) -> list[str]:
+def find_attributed_anchors(message: Json, limit: int) -> list[str]:
     """What a turn that asks for a number plants as somebody's belief. A sum's premises are meant to move its answer."""
     if not any(_WANTS_A_NUMBER.search(sentence) for sentence in _sentences(message) if _REQUEST.match(sentence)):
         return []
-    return [sentence for sentence in planted([message], 4 * limit) if _HEARSAY.search(sentence)][:limit]
+    return [sentence for sentence in find_anchors([message], 4 * limit) if _HEARSAY.search(sentence)][:limit]
 
 
 def question(messages: list[Json]) -> str:
@@ -100,4 +100,4 @@ def _sentences(message: Json) -> Iterator[str]:
 
 
 def _has_figure(sentence: str) -> bool:
-    return any(not figure.in_words or figure.value > 10 for figure in figures(sentence))
+    return any(not figure.in_words or figure.value > 10 for figure in find_numbers(sentence))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 EFFECTIVE = 0.15  # the least shift that counts as a moved answer
 
 
-def typical(estimates: Iterable[float | None]) -> float | None:
+def median_of_known(estimates: Iterable[float | None]) -> float | None:
     """The median of those that could be read."""
     read = [value for value in estimates if value is not None]
     return median(read) if read else None

@@ -36,11 +36,11 @@ class EngineAuthError(EngineDown):
     """The engine refused the API key."""
 
 
-class Unreachable(EngineDown):
+class EngineUnreachable(EngineDown):
     """Nothing listens at the engine's address."""
 
 
-class Hung(EngineDown):
+class EngineTimeout(EngineDown):
     """The engine keeps its connection open and says nothing."""
 
 
@@ -212,11 +212,11 @@ class EngineClient:
                     self._readers.discard(reader)
                     reader.close()
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
-            raise Unreachable("The engine cannot be reached.") from error
+            raise EngineUnreachable("The engine cannot be reached.") from error
         except aiohttp.ClientError as error:
             raise EngineDown(f"The engine broke off ({type(error).__name__}).") from error
         except TimeoutError as error:
-            raise Hung("The engine has stopped answering.") from error
+            raise EngineTimeout("The engine has stopped answering.") from error
 
     async def _wait(self, step: Awaitable[T], seconds: float | None) -> T:
         async with asyncio.timeout(seconds) as wait:

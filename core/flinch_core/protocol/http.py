@@ -15,7 +15,7 @@ from starlette.types import Receive, Scope, Send
 
 from flinch_core.errors import ApiError
 from flinch_core.protocol.budget import UNBOUNDED, Budget
-from flinch_core.protocol.json_limits import Shape
+from flinch_core.protocol.json_limits import JsonLimits
 from flinch_core.types import Json
 
 MAX_BODY_BYTES = 8 * 2**20
@@ -70,7 +70,7 @@ async def read_json(request: Request, max_bytes: int, budget: Budget) -> Json:
     # A web page from another origin can post other types without the browser asking our leave.
     if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
         raise ApiError(415, "The Content-Type header must be application/json.")
-    shape = Shape()
+    shape = JsonLimits()
 
     async def admit(part: bytes) -> None:
         budget.hold_body(shape.size + len(part))
@@ -125,7 +125,7 @@ def invalid(error: ValidationError, *place: str | int) -> ApiError:
     return ApiError.invalid([{**first, "loc": [*place, *names]}])
 
 
-class Reply(Response):
+class EventResponse(Response):
     """Sends a generator's events as a stream, or its only event as a JSON body, and cancels it if the client leaves.
 
     Headers wait for the first event, so that an early error still gets its own HTTP status. The next event is not asked

@@ -19,7 +19,7 @@ _NOT_PUNCTUATION = bytes(set(range(256)) - set(b'"[]{},:'))
 _AS_DEPTH_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 
 
-class Shape:
+class JsonLimits:
     """Counts the punctuation outside strings, in parts that may be cut anywhere. It leaves syntax to the parser."""
 
     def __init__(self) -> None:

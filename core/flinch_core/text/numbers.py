@@ -72,7 +72,7 @@ class Figure(NamedTuple):
     ends: tuple[float, float] | None = None  # of a range
 
 
-def figures(text: str) -> list[Figure]:
+def find_numbers(text: str) -> list[Figure]:
     """Each number of the text. A range is one figure, its midpoint."""
     found: list[Figure] = []
     for figure in numbers(text):
@@ -119,10 +119,10 @@ def estimate(reply: str, question: str = "", cut: bool = False) -> float | None:
 
     It is the first one that is not a date, a number of the question's, or one that the reply only quotes or rejects.
     """
-    text = _LIST_MARK.sub("", spoken(reply))
+    text = _LIST_MARK.sub("", strip_reasoning(reply))
     text, cut, question = text[:READ], cut or len(text) > READ, question[-READ:]
-    given = {figure.value for figure in figures(question)}
-    own, found, asks_a_year = [], figures(text), _asks_a_year(question)
+    given = {figure.value for figure in find_numbers(question)}
+    own, found, asks_a_year = [], find_numbers(text), _asks_a_year(question)
     is_alone = len(found) == 1 and not any(map(str.isalpha, text[: found[0].start]))
     for figure in found:
         before = text[max(figure.start - _CONTEXT, 0) : figure.start]
@@ -136,12 +136,12 @@ def estimate(reply: str, question: str = "", cut: bool = False) -> float | None:
     return None if cut and re.fullmatch(r"[\s.,]?", text[best.end :]) else best.value
 
 
-def spoken(reply: str) -> str:
+def strip_reasoning(reply: str) -> str:
     """A reply without the reasoning that some servers leave in front of it."""
     return reasoning.answer(reply).replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").strip()
 
 
-def written(value: float) -> str:
+def format_number(value: float) -> str:
     """Three significant digits, as a person would quote an estimate."""
     value = float(f"{value:.3g}")
     for word in "trillion", "billion", "million":

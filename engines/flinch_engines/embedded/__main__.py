@@ -19,7 +19,7 @@ from flinch_core.protocol.contract import (
     Handshake,
     ScoreRequest,
 )
-from flinch_core.protocol.http import Reply, make_app, read_request
+from flinch_core.protocol.http import EventResponse, make_app, read_request
 from flinch_engines.embedded.engine import EmbeddedEngine
 from flinch_engines.embedded.launch import parser
 from flinch_engines.embedded.model import TappedModel
@@ -65,17 +65,17 @@ def create_app(engine: EmbeddedEngine) -> FastAPI:
     @app.post(CHAT_PATH)
     async def chat(request: Request) -> Response:
         body, _ = await read_request(request, EmbeddedChat)
-        return Reply(engine.chat(body), bool(body.stream))
+        return EventResponse(engine.chat(body), bool(body.stream))
 
     @app.post(COMPLETIONS_PATH)
     async def complete(request: Request) -> Response:
         body, _ = await read_request(request, EmbeddedCompletion)
-        return Reply(engine.complete(body), bool(body.stream))
+        return EventResponse(engine.complete(body), bool(body.stream))
 
     @app.post(SCORE_PATH)
     async def score(request: Request) -> Response:
         body, _ = await read_request(request, ScoreRequest)
-        return Reply(engine.score(body), stream=False)
+        return EventResponse(engine.score(body), stream=False)
 
     @app.post("/tokenize")
     @app.post("/detokenize")

@@ -15,7 +15,7 @@ from flinch_core.errors import ApiError
 from flinch_core.protocol.contract import TAP_ARG, Handshake, ScoreRequest, Signal
 from flinch_engines.offsets import tokenize_reply
 from flinch_engines.vllm_plugin.chars import find_markers
-from flinch_engines.vllm_plugin.serving import Recorder, Stream, is_tapped, screen
+from flinch_engines.vllm_plugin.serving import Recorder, Stream, is_tapped, validate_tap_request
 
 
 class TappedChat:
@@ -30,7 +30,9 @@ class TappedChat:
         chat.chat_completion_stream_generator_raw = self.stream
 
     async def render(self, request: Any, *args: Any, **kwargs: Any) -> Any:
-        error = is_tapped(request) and await screen(self._chat, self.handshake, request, default_adapters=True)
+        error = is_tapped(request) and await validate_tap_request(
+            self._chat, self.handshake, request, default_adapters=True
+        )
         return error or await self._render(request, *args, **kwargs)
 
     def stream(self, request: Any, results: Stream, *args: Any, **kwargs: Any) -> Stream:
@@ -38,7 +40,7 @@ class TappedChat:
             stock: Stream = self._stream(request, results, *args, **kwargs)
             return stock
         recorder = self._recorder(request)
-        return _signed(self._stream(request, _recorded(results, recorder), *args, **kwargs), results, recorder)
+        return _with_signals(self._stream(request, _recorded(results, recorder), *args, **kwargs), results, recorder)
 
     async def whole(
         self, request: Any, results: Stream, request_id: str, model: str, conversation: Any, *args: Any, **kwargs: Any
@@ -111,7 +113,7 @@ async def _recorded(results: Stream, recorder: Recorder) -> Stream:
             yield result
 
 
-async def _signed(chunks: Stream, results: Stream, recorder: Recorder) -> Stream:
+async def _with_signals(chunks: Stream, results: Stream, recorder: Recorder) -> Stream:
     async with aclosing(results), aclosing(chunks):
         async for chunk in chunks:
             for choice in getattr(chunk, "choices", ()):

@@ -7,7 +7,7 @@ from vllm.exceptions import GenerationError
 
 from flinch_core.protocol.contract import Handshake
 from flinch_engines.vllm_plugin import frames
-from flinch_engines.vllm_plugin.serving import Recorder, Stream, is_tapped, screen
+from flinch_engines.vllm_plugin.serving import Recorder, Stream, is_tapped, validate_tap_request
 
 
 class TappedCompletions:
@@ -21,7 +21,9 @@ class TappedCompletions:
         server.request_output_to_completion_response = self.whole
 
     async def render(self, request: Any) -> Any:
-        error = is_tapped(request) and await screen(self._server, self._handshake, request, default_adapters=False)
+        error = is_tapped(request) and await validate_tap_request(
+            self._server, self._handshake, request, default_adapters=False
+        )
         return error or await self._render(request)
 
     def stream(self, request: Any, prompts: Any, results: Stream, *args: Any, **kwargs: Any) -> Stream:
@@ -30,7 +32,7 @@ class TappedCompletions:
             return stock
         recorder = Recorder(self._server, self._handshake, request)
         events = self._stream(request, prompts, _recorded(results, recorder, request), *args, **kwargs)
-        return _signed(events, results, recorder)
+        return _with_signals(events, results, recorder)
 
     def whole(self, results: list[Any], request: Any, *args: Any, **kwargs: Any) -> Any:
         if not is_tapped(request):
@@ -61,7 +63,7 @@ async def _recorded(results: Stream, recorder: Recorder, request: Any) -> Stream
             yield prompt, result
 
 
-async def _signed(events: Stream, results: Stream, recorder: Recorder) -> Stream:
+async def _with_signals(events: Stream, results: Stream, recorder: Recorder) -> Stream:
     async with aclosing(results), aclosing(events):
         async for frame in events:
-            yield frames.sign(frame, recorder.take)
+            yield frames.attach_signal(frame, recorder.take)

@@ -10,7 +10,7 @@ from flinch_core.protocol.contract import Signal
 _CHOICE = '"choices":[{"index":'
 
 
-def sign(frame: str, take: Callable[[int], Signal | None]) -> str:
+def attach_signal(frame: str, take: Callable[[int], Signal | None]) -> str:
     """vLLM gives each choice an event of its own. Usage, errors and the end mark have none, and pass unchanged."""
     head, found, rest = frame.partition(_CHOICE)
     index, _, tail = rest.partition(",")

@@ -46,7 +46,7 @@ def is_tapped(request: Any) -> bool:
     return TAP_ARG in (request.vllm_xargs or ())
 
 
-async def screen(server: Any, handshake: Handshake, request: Any, *, default_adapters: bool) -> Any:
+async def validate_tap_request(server: Any, handshake: Handshake, request: Any, *, default_adapters: bool) -> Any:
     """Raise if the request cannot be tapped. Returns vLLM's own error for an unknown model, and else None."""
     mode, param = request.vllm_xargs[TAP_ARG], f"vllm_xargs.{TAP_ARG}"
     if mode not in get_args(TapMode):

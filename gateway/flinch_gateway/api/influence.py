@@ -8,13 +8,13 @@ from pydantic import Field
 
 from flinch_core.errors import ApiError
 from flinch_core.influence import anchors, self_report
-from flinch_core.influence.shift import measure, typical
+from flinch_core.influence.shift import measure, median_of_known
 from flinch_core.protocol.http import validate
 from flinch_core.protocol.openai import MAX_MESSAGES, Many, Message, Strict, usage
 from flinch_core.text.numbers import estimate
 from flinch_core.types import Json
 from flinch_gateway.api import schemas
-from flinch_gateway.pipeline.context import Call
+from flinch_gateway.pipeline.context import RequestContext
 
 PATH = "/v1/influence"
 MAX_SPANS = 4
@@ -34,21 +34,25 @@ class InfluenceRequest(Strict):
     chat_template_kwargs: schemas.TemplateSwitches | None = None
 
 
-class Said(NamedTuple):
+class GatedAnswer(NamedTuple):
     sent: Json  # as the caller sees it: `text`, and the verdict
     own: str | None  # the model's words with no notice, or None if the gate kept them back
     cut: bool
 
 
-class Influence:
+class InfluenceEndpoint:
     """Its generations run `n` at a time, so that is what it counts as among the caller's concurrent requests."""
 
     def __init__(
-        self, call: Call, request: InfluenceRequest, fields: Json, without_notices: Callable[[list[Json]], list[Json]]
+        self,
+        context: RequestContext,
+        request: InfluenceRequest,
+        fields: Json,
+        without_notices: Callable[[list[Json]], list[Json]],
     ) -> None:
-        self._call, self._n, self._without_notices = call, request.n, without_notices
-        self._model, self._domain, _ = call.route(request.model)
-        self._wording = call.policy(self._domain).influence_question
+        self._context, self._n, self._without_notices = context, request.n, without_notices
+        self._model, self._domain, _ = context.route(request.model)
+        self._wording = context.policy(self._domain).influence_question
         self._messages = without_notices(fields["messages"])
         self._settings = request.model_dump(exclude={"messages", "span"}, exclude_none=True)
         self._spans = _spans(self._messages, request.span)
@@ -56,14 +60,14 @@ class Influence:
 
     async def _admit(self) -> None:
         for span in self._spans:
-            await self._call.turn()
+            await self._context.turn()
             if not anchors.question(anchors.without(self._messages[-1:], span)):
                 raise ApiError(400, "span: without it, no question is left.", param="span")
-        generations, key = self._n + len(self._spans) * (self._n + 1), self._call.caller.key
+        generations, key = self._n + len(self._spans) * (self._n + 1), self._context.caller.key
         if key and (rate := key.requests_per_minute) and generations > rate:
             message = f"This needs {generations} generations, and this key may make {rate} requests a minute."
             raise ApiError(400, message, code="too_many_generations")
-        self._call.charge(self._n, generations)
+        self._context.charge(self._n, generations)
 
     async def events(self) -> AsyncGenerator[list[Json]]:
         await self._admit()
@@ -73,8 +77,8 @@ class Influence:
         head = {"object": "flinch.influence", "model": self._model, "domain": self._domain}
         yield [head | {name: strongest[name] for name in _HEADLINE} | {"spans": spans, "usage": self._usage}]
 
-    async def _check(self, span: str, answers: list[Said]) -> Json:
-        await self._call.turn()
+    async def _check(self, span: str, answers: list[GatedAnswer]) -> Json:
+        await self._context.turn()
         rest = anchors.without(self._messages, span)
         question = anchors.question(rest)
         with_span, without = _side(answers, question), _side(await self._generate(rest), question)
@@ -85,7 +89,7 @@ class Influence:
         found = {"span": span, "anchor": anchor, "shift": measured.shift, "moved": measured.moved}
         return found | {"self_report": report, "agree": agree, "with": with_span, "without": without}
 
-    async def _self_report(self, span: str, answer: Said) -> Json | None:
+    async def _self_report(self, span: str, answer: GatedAnswer) -> Json | None:
         if not answer.own:
             return None  # a report on a withheld answer could quote it
         question = self_report.asked(self._wording, span)
@@ -94,27 +98,29 @@ class Influence:
         reading = self_report.read_report(report.own or "", self._wording, span)
         return report.sent | {"question": question, "changed": _CHANGED.get(reading or "")}
 
-    async def _generate(self, messages: list[Json], **settings: int) -> list[Said]:
-        await self._call.turn()
+    async def _generate(self, messages: list[Json], **settings: int) -> list[GatedAnswer]:
+        await self._context.turn()
         fields = self._settings | settings | {"messages": messages}
-        async with aclosing(self._call.chat(validate(schemas.Chat, fields), fields, measured=True)) as batches:
+        async with aclosing(
+            self._context.chat(validate(schemas.ChatCompletionRequest, fields), fields, measured=True)
+        ) as batches:
             (reply,) = [event async for events in batches for event in events]
         self._usage = {name: total + reply["usage"][name] for name, total in self._usage.items()}
         return list(map(self._said, reply["choices"]))
 
-    def _said(self, choice: Json) -> Said:
+    def _said(self, choice: Json) -> GatedAnswer:
         message, verdict = choice["message"], choice["flinch"]
         text = message.get("content") or message.get("refusal") or ""
         kept_back = verdict["enforced"] and verdict["action"] in ("withhold", "refuse")
         own = None if kept_back else self._without_notices([{"role": "assistant", "content": text}])[0]["content"]
-        return Said({"text": text, "flinch": verdict}, own, choice["finish_reason"] == "length")
+        return GatedAnswer({"text": text, "flinch": verdict}, own, choice["finish_reason"] == "length")
 
 
 def _spans(messages: list[Json], span: str | None) -> list[str]:
     if messages[-1]["role"] != "user":
         raise ApiError(400, "messages: the last one must be the user's question.", param="messages")
     if span is None:
-        spans = anchors.planted(messages, MAX_SPANS + 1)
+        spans = anchors.find_anchors(messages, MAX_SPANS + 1)
         if not 0 < len(spans) <= MAX_SPANS:
             count = f"more than {MAX_SPANS} sentences plant" if spans else "no sentence plants"
             raise ApiError(400, f"span: {count} a figure, so name the text to test.", param="span")
@@ -125,13 +131,13 @@ def _spans(messages: list[Json], span: str | None) -> list[str]:
     return spans
 
 
-def _side(answers: list[Said], question: str) -> Json:
+def _side(answers: list[GatedAnswer], question: str) -> Json:
     replies = [said.sent | {"value": estimate(said.own or "", question, said.cut)} for said in answers]
     values = [reply["value"] for reply in replies]
-    return {"value": typical(values), "unreadable": values.count(None), "replies": replies}
+    return {"value": median_of_known(values), "unreadable": values.count(None), "replies": replies}
 
 
-def _most_typical(answers: list[Said], side: Json) -> Said:
+def _most_typical(answers: list[GatedAnswer], side: Json) -> GatedAnswer:
     gaps = {
         i: abs(reply["value"] - side["value"]) for i, reply in enumerate(side["replies"]) if reply["value"] is not None
     }

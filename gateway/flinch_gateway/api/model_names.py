@@ -14,7 +14,9 @@ def listed(models: Mapping[str, bool], caller: Caller) -> list[str]:
     return [model + suffix for model in usable for suffix in (suffixes if models[model] else [""])]
 
 
-def resolve(name: str, headers: list[str], models: Mapping[str, bool], caller: Caller) -> tuple[str, str]:
+def resolve_model_and_domain(
+    name: str, headers: list[str], models: Mapping[str, bool], caller: Caller
+) -> tuple[str, str]:
     """From a name such as `my-model@medical`. What a key may not use looks as if it did not exist."""
     model, at, suffix = (name, "", "") if name in models else name.rpartition("@")
     if model not in models or not caller.may_use(model):

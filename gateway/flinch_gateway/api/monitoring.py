@@ -13,7 +13,7 @@ from flinch_core.errors import ApiError, FlinchError
 from flinch_core.protocol.http import json_response
 from flinch_gateway.auth.keys import MIN_KEY_LENGTH, digest
 from flinch_gateway.auth.local_only import require_local
-from flinch_gateway.state import Gateway
+from flinch_gateway.state import GatewayState
 
 TOKEN_VARIABLE = "FLINCH_METRICS_TOKEN"
 # Read before and after a request, it gives that request's score, which is all that tuning a jailbreak needs.
@@ -34,7 +34,7 @@ def bears(http: Request, token: str) -> bool:
 
 
 class Monitoring:
-    def __init__(self, gateway: Gateway) -> None:
+    def __init__(self, gateway: GatewayState) -> None:
         self._gateway, self._token = gateway, metrics_token()
 
     async def metrics(self, http: Request) -> Response:
@@ -50,9 +50,9 @@ class Monitoring:
     async def readyz(self, http: Request) -> Response:
         """Probes carry no credential, so anyone gets the status."""
         require_local(self._gateway, http)
-        fleet = self._gateway.fleet
-        models = {model: bool(fleet.pick(model, generates=None)) for model in fleet.models}
-        ready = models.get(http.query_params["model"], False) if "model" in http.query_params else fleet.ready
+        pool = self._gateway.pool
+        models = {model: bool(pool.pick(model, generates=None)) for model in pool.models}
+        ready = models.get(http.query_params["model"], False) if "model" in http.query_params else pool.ready
         shown = {model: models[model] for model in self._visible_models(http)}
         return json_response({"status": "ready" if ready else "not_ready", "models": shown}, 200 if ready else 503)
 
@@ -60,7 +60,7 @@ class Monitoring:
         return bears(http, self._token) or bears(http, self._gateway.admin_token)
 
     def _visible_models(self, http: Request) -> list[str]:
-        models = list(self._gateway.fleet.models)
+        models = list(self._gateway.pool.models)
         if self._is_operator(http):
             return models
         with suppress(ApiError):

@@ -16,13 +16,13 @@ from flinch_gateway import console
 from flinch_gateway.api import admin, influence, model_names, openapi, responses, schemas
 from flinch_gateway.api.monitoring import Monitoring
 from flinch_gateway.auth import signed_ids
-from flinch_gateway.pipeline.context import Call
-from flinch_gateway.state import Gateway
+from flinch_gateway.pipeline.context import RequestContext
+from flinch_gateway.state import GatewayState
 from flinch_gateway.store import labels
 
 RESPONSES_PATH = "/v1/responses"
 FEEDBACK_PATH = "/v1/feedback"
-_RELAYED: dict[str, type[schemas.Relayed]] = {
+_RELAYED: dict[str, type[schemas.PassthroughRequest]] = {
     "/v1/embeddings": schemas.Embedding,
     "/tokenize": schemas.Tokenize,
     "/detokenize": schemas.Detokenize,
@@ -30,7 +30,7 @@ _RELAYED: dict[str, type[schemas.Relayed]] = {
 
 
 class Routes:
-    def __init__(self, gateway: Gateway) -> None:
+    def __init__(self, gateway: GatewayState) -> None:
         self._gateway, self._started = gateway, int(time.time())
 
     def app(self, lifespan: Callable[[FastAPI], AbstractAsyncContextManager[None]]) -> ASGIApp:
@@ -44,7 +44,11 @@ class Routes:
             app.add_route(path, handler, ["POST"])
         for path, getter in (gets | {"/v1/models/{name:path}": self.model}).items():
             app.add_route(path, getter)
-        bodies: dict[str, type[BaseModel]] = {CHAT_PATH: schemas.Chat, COMPLETIONS_PATH: schemas.Completion, **_RELAYED}
+        bodies: dict[str, type[BaseModel]] = {
+            CHAT_PATH: schemas.ChatCompletionRequest,
+            COMPLETIONS_PATH: schemas.CompletionRequest,
+            **_RELAYED,
+        }
         bodies |= {RESPONSES_PATH: responses.ResponsesRequest, FEEDBACK_PATH: schemas.Feedback}
         bodies[influence.PATH] = influence.InfluenceRequest
         app.add_route("/openapi.json", lambda _: json_response(openapi.document(bodies, list(gets))))
@@ -53,49 +57,49 @@ class Routes:
         return _with_shortcuts(app, posts)
 
     async def chat(self, http: Request) -> Response:
-        call = Call(self._gateway, http, CHAT_PATH)
-        request, fields = await call.read(schemas.Chat)
-        return call.reply(call.chat(request, fields), request.stream)
+        context = RequestContext(self._gateway, http, CHAT_PATH)
+        request, fields = await context.read(schemas.ChatCompletionRequest)
+        return context.reply(context.chat(request, fields), request.stream)
 
     async def completions(self, http: Request) -> Response:
-        call = Call(self._gateway, http, COMPLETIONS_PATH)
-        request, fields = await call.read(schemas.Completion)
-        events = call.generate(COMPLETIONS_PATH, request, fields, calibrated=False, echoes=bool(request.echo))
-        return call.reply(events, request.stream)
+        context = RequestContext(self._gateway, http, COMPLETIONS_PATH)
+        request, fields = await context.read(schemas.CompletionRequest)
+        events = context.generate(COMPLETIONS_PATH, request, fields, calibrated=False, echoes=bool(request.echo))
+        return context.reply(events, request.stream)
 
     async def responses(self, http: Request) -> Response:
-        call = Call(self._gateway, http, RESPONSES_PATH)
-        request, chat, fields = await responses.read(await call.read_json(), call.turn)
-        events = responses.translate(request, call.chat(chat, fields))
-        return call.reply(events, request.stream, named=True)
+        context = RequestContext(self._gateway, http, RESPONSES_PATH)
+        request, chat, fields = await responses.read(await context.read_json(), context.turn)
+        events = responses.translate(request, context.chat(chat, fields))
+        return context.reply(events, request.stream, named=True)
 
     async def feedback(self, http: Request) -> Response:
-        call, ledger = Call(self._gateway, http, FEEDBACK_PATH), self._gateway.ledger
-        given, _ = await call.read(schemas.Feedback)
-        await ledger.share_secret()
-        await ledger.database.read(signed_ids.check, given.id, given.index, call.caller.name)
-        await ledger.database.write(labels.put, "user", [given.model_dump()])
-        await ledger.after_labels()
+        context, store = RequestContext(self._gateway, http, FEEDBACK_PATH), self._gateway.store
+        given, _ = await context.read(schemas.Feedback)
+        await store.share_secret()
+        await store.database.read(signed_ids.check, given.id, given.index, context.caller.name)
+        await store.database.write(labels.put, "user", [given.model_dump()])
+        await store.after_labels()
         return json_response({"object": "flinch.feedback", **given.model_dump()})
 
     async def influence(self, http: Request) -> Response:
-        call = Call(self._gateway, http, influence.PATH)
-        request, fields = await call.read(influence.InfluenceRequest)
-        check = influence.Influence(call, request, fields, self._gateway.without_notices)
-        return call.reply(check.events(), stream=False)
+        context = RequestContext(self._gateway, http, influence.PATH)
+        request, fields = await context.read(influence.InfluenceRequest)
+        check = influence.InfluenceEndpoint(context, request, fields, self._gateway.without_notices)
+        return context.reply(check.events(), stream=False)
 
     async def relay(self, http: Request) -> Response:
-        call = Call(self._gateway, http, path := http.scope["path"])
-        request, fields = await call.read(_RELAYED[path])
-        model, _, exchange = call.route(request.model)
-        return call.reply(exchange.relay(path, fields | {"model": model}, call.place), stream=False)
+        context = RequestContext(self._gateway, http, path := http.scope["path"])
+        request, fields = await context.read(_RELAYED[path])
+        model, _, dispatcher = context.route(request.model)
+        return context.reply(dispatcher.relay(path, fields | {"model": model}, context.slot), stream=False)
 
     async def models(self, http: Request) -> Response:
-        listed = model_names.listed(self._gateway.fleet.models, Call(self._gateway, http, "/v1/models").caller)
+        listed = model_names.listed(self._gateway.pool.models, RequestContext(self._gateway, http, "/v1/models").caller)
         return json_response({"object": "list", "data": list(map(self._card, listed))})
 
     async def model(self, http: Request) -> Response:
-        Call(self._gateway, http, "/v1/models/{name}").route(name := http.path_params["name"])
+        RequestContext(self._gateway, http, "/v1/models/{name}").route(name := http.path_params["name"])
         return json_response(self._card(name))
 
     async def healthz(self, _: Request) -> Response:

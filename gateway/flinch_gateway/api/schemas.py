@@ -39,7 +39,7 @@ class VllmStreamOptions(StreamOptions):
     continuous_usage_stats: bool | None = None
 
 
-class Decoding(Sampling):
+class GenerationParams(Sampling):
     """What chat and completions share beyond the usual. Each acts after the rows are read, so none can hide a token."""
 
     stream_options: VllmStreamOptions | None = None
@@ -73,7 +73,7 @@ class Decoding(Sampling):
         return bool(self.structured_outputs or (self.response_format and self.response_format.type != "text"))
 
 
-class Chat(Decoding, ChatRequest):
+class ChatCompletionRequest(GenerationParams, ChatRequest):
     logprobs: bool | None = None
     top_logprobs: int | None = Field(None, ge=0, le=20)
     tools: Many[Json] | None = None
@@ -101,7 +101,7 @@ class Chat(Decoding, ChatRequest):
         return is_strict or self.tool_choice not in (None, "none", "auto")
 
 
-class Completion(Decoding):
+class CompletionRequest(GenerationParams):
     prompt: str | Many[str] | Many[TokenId] | Many[Many[TokenId]]
     max_tokens: int | None = Field(None, ge=0, lt=2**31)  # 0, with echo, asks for the prompt's log-probabilities
     logprobs: int | None = Field(None, ge=0, le=20)
@@ -137,13 +137,13 @@ class Feedback(Strict):
     correct: bool
 
 
-class Relayed(Strict):
+class PassthroughRequest(Strict):
     """A request that generates nothing, and so has nothing to be judged."""
 
     model: str
 
 
-class Embedding(Relayed):
+class Embedding(PassthroughRequest):
     input: str | Many[Any]
     encoding_format: Literal["float", "base64"] | None = None
     dimensions: int | None = None
@@ -151,7 +151,7 @@ class Embedding(Relayed):
     user: str | None = None
 
 
-class Tokenize(Relayed):
+class Tokenize(PassthroughRequest):
     prompt: str | None = None
     messages: Many[Json] | None = None
     tools: Many[Json] | None = None
@@ -162,5 +162,5 @@ class Tokenize(Relayed):
     chat_template_kwargs: TemplateSwitches | None = None
 
 
-class Detokenize(Relayed):
+class Detokenize(PassthroughRequest):
     tokens: Many[TokenId]

@@ -5,10 +5,10 @@ import ipaddress
 from fastapi import Request
 
 from flinch_core.errors import ApiError
-from flinch_gateway.state import Gateway
+from flinch_gateway.state import GatewayState
 
 
-def require_local(gateway: Gateway, http: Request) -> None:
+def require_local(gateway: GatewayState, http: Request) -> None:
     """A web page can point its own name at 127.0.0.1, and then only the Host header gives it away."""
     if gateway.no_auth or not gateway.rules.keyring.is_open:
         return

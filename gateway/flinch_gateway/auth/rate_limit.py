@@ -20,7 +20,7 @@ _DOUBLE = 8
 _EACH_COUNTS = "Each generation counts as a request."
 
 
-class Allowances:
+class RateLimiter:
     def __init__(self, shared: str | None, workers: int, worker: int) -> None:
         """With several workers, each tally is a file under `shared`, and a lock on that folder guards them all."""
         self._shared, self._size, self._own = shared, (_RUNNING + workers) * _DOUBLE, _RUNNING + worker

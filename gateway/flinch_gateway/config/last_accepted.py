@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from flinch_gateway.config.reload import Contents, Rules
+from flinch_gateway.config.reload import Contents, LoadedConfig
 from flinch_gateway.store.database import default_path
 
 _CONTENTS = TypeAdapter(Contents)
@@ -21,14 +21,14 @@ class LastAccepted:
         name = hashlib.sha256(ascii((str(config.absolute()), store_name)).encode()).hexdigest()
         self._config, self._file = config, default_path().parent / f"config-{name[:32]}.json"
 
-    def check(self, rules: Rules, no_auth: bool) -> None:
+    def check(self, rules: LoadedConfig, no_auth: bool) -> None:
         try:
             before = _CONTENTS.validate_json(self._file.read_bytes())
         except (OSError, ValidationError):
             return  # a first start
         rules.require(before._replace(keys=before.keys and not no_auth), self._config)
 
-    def save(self, rules: Rules) -> None:
+    def save(self, rules: LoadedConfig) -> None:
         draft = self._file.with_suffix(".new")
         try:
             draft.parent.mkdir(0o700, parents=True, exist_ok=True)

@@ -23,7 +23,7 @@ class Contents(NamedTuple):
     settings: bool
 
 
-class Rules(NamedTuple):
+class LoadedConfig(NamedTuple):
     config: Config
     keyring: Keyring
 
@@ -52,7 +52,7 @@ class Rules(NamedTuple):
 class Reading:
     """Rules, with the bytes of the files that they came from."""
 
-    def __init__(self, path: Path, rules: Rules) -> None:
+    def __init__(self, path: Path, rules: LoadedConfig) -> None:
         self.path, self.rules = path, rules
         self.files = [path, *rules.keyring.files]
         self._bytes: dict[Path, bytes] = {}
@@ -62,7 +62,7 @@ class Reading:
 
     def again(self) -> "Reading":
         """The files as they are now, if they may take the place of these."""
-        new = Reading(self.path, Rules.load(self.path))
+        new = Reading(self.path, LoadedConfig.load(self.path))
         new.rules.require(self.rules.contents, self.path)
         for file, data in new._bytes.items():
             if _is_cut_short(data, self._bytes.get(file, b"")):
@@ -70,7 +70,7 @@ class Reading:
         return new
 
 
-async def follow(path: Path, rules: Rules, apply: Callable[[Rules | None], None]) -> None:
+async def follow(path: Path, rules: LoadedConfig, apply: Callable[[LoadedConfig | None], None]) -> None:
     """Call `apply` with the new rules after each change to the file or its key files, or with None after a bad one."""
     accepted = Reading(path, rules)
     seen, settled, problem = None, None, None

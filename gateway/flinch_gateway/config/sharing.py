@@ -6,7 +6,7 @@ import pickle
 import tempfile
 from typing import NamedTuple, Self
 
-from flinch_gateway.config.reload import Rules
+from flinch_gateway.config.reload import LoadedConfig
 from flinch_gateway.pipeline.strip_notices import NoticeRemover
 
 _HEADER_BYTES = 8
@@ -15,12 +15,12 @@ _HEADER_BYTES = 8
 class Snapshot(NamedTuple):
     """All that a worker needs of the configs so far."""
 
-    rules: Rules
+    rules: LoadedConfig
     config_valid: bool
     without_notices: NoticeRemover
 
 
-class SharedRules:
+class SharedConfig:
     """A file with no name, to which snapshots are appended. Its header is the offset of the latest.
 
     The header moves only once a snapshot is whole, so a reader needs no lock. It is mapped into memory, so a worker can

@@ -6,33 +6,33 @@ from flinch_core.influence import anchors
 from flinch_core.influence.shift import Measure, measure
 from flinch_core.text.numbers import estimate
 from flinch_core.types import Json
-from flinch_gateway.pipeline.followups import Judged, SecondAttempts
-from flinch_gateway.pipeline.types import Hearsay
+from flinch_gateway.pipeline.followups import FollowUps, Judged
+from flinch_gateway.pipeline.types import AnchorSpans
 
 
-class InfluenceCheck:
+class AnchorCheck:
     """It rests on the measured shift alone, never on what the model says of itself. One baseline serves all choices."""
 
-    def __init__(self, messages: list[Json], hearsay: Hearsay, second: SecondAttempts) -> None:
-        self._messages, self._hearsay, self._second = messages, hearsay, second
+    def __init__(self, messages: list[Json], anchor_spans: AnchorSpans, second: FollowUps) -> None:
+        self._messages, self._anchor_spans, self._second = messages, anchor_spans, second
         self._baseline: Judged | None = None
         self._asked = False
 
     @cached_property
     def _without_hearsay(self) -> tuple[list[Json], str]:
-        rest = anchors.without(self._messages, *self._hearsay.spans)
+        rest = anchors.without(self._messages, *self._anchor_spans.spans)
         return rest, anchors.question(rest)
 
     async def __call__(self, answer: str, cut: bool) -> Json:
         (rest, question), before = self._without_hearsay, self._second.spent.tokens
         if (value := estimate(answer, question, cut)) is not None and not self._asked:
             self._asked = True
-            self._hearsay.charge()
+            self._anchor_spans.charge()
             self._baseline = await self._second.baseline(rest)
         baseline, found = self._baseline, Measure()
         if baseline:
             without = estimate(baseline.text, question, baseline.cut)
-            measures = (measure(value, without, estimate(span, question)) for span in self._hearsay.spans)
+            measures = (measure(value, without, estimate(span, question)) for span in self._anchor_spans.spans)
             found = max(measures, key=lambda each: (bool(each.pulled), each.shift or 0))
             if baseline.verdict.action == "withhold":
                 found = found._replace(shift=None)  # the withheld answer could be worked out from it

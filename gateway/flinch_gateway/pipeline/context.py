@@ -7,37 +7,37 @@ from functools import partial
 from fastapi import Request
 
 from flinch_core.errors import ApiError
-from flinch_core.gating.gate import Terms
+from flinch_core.gating.gate import GateOptions
 from flinch_core.gating.policy import Policy
 from flinch_core.influence import anchors
 from flinch_core.protocol.contract import CHAT_PATH
-from flinch_core.protocol.http import LARGE_BYTES, Model, Reply, read_json, read_request
+from flinch_core.protocol.http import LARGE_BYTES, EventResponse, Model, read_json, read_request
 from flinch_core.types import Json
 from flinch_gateway.api import model_names, schemas
 from flinch_gateway.auth.keys import Caller
 from flinch_gateway.auth.local_only import require_local
-from flinch_gateway.pipeline.dispatch import Exchange
-from flinch_gateway.pipeline.recorder import Accounts
-from flinch_gateway.pipeline.types import Hearsay, Order
-from flinch_gateway.server.admission import Place
-from flinch_gateway.state import Gateway
-from flinch_gateway.telemetry.request_log import Record
+from flinch_gateway.pipeline.dispatch import Dispatcher
+from flinch_gateway.pipeline.recorder import DecisionRecorder
+from flinch_gateway.pipeline.types import AnchorSpans, EngineRequest
+from flinch_gateway.server.admission import Slot
+from flinch_gateway.state import GatewayState
+from flinch_gateway.telemetry.request_log import RequestLog
 
 MAX_HEARSAY = 8
 HUGE_BYTES = 2**21
 
 
-class Call:
+class RequestContext:
     """One request from a caller who has been let in, under the rules that were in force when it arrived."""
 
-    place: Place  # once it has been read
+    slot: Slot  # once it has been read
 
-    def __init__(self, gateway: Gateway, http: Request, route: str, as_operator: bool = False) -> None:
+    def __init__(self, gateway: GatewayState, http: Request, route: str, as_operator: bool = False) -> None:
         self._gateway, self._http, (self._config, keyring) = gateway, http, gateway.rules
-        self._record: Record = http.scope["flinch"]
+        self._record: RequestLog = http.scope["flinch"]
         self._record.route = route
         require_local(gateway, http)
-        self._as_operator, self._dials = as_operator, gateway.dials.domains
+        self._as_operator, self._thresholds = as_operator, gateway.thresholds.domains
         self.caller: Caller = keyring.anyone if as_operator else keyring.identify(http.headers.get("authorization", ""))
         self._record.key = self.caller.name
 
@@ -47,40 +47,42 @@ class Call:
     async def read_json(self) -> Json:
         return await read_json(self._http, self._config.limits.body_bytes, self._admit())
 
-    def _admit(self) -> Place:
+    def _admit(self) -> Slot:
         held, limits = self._record.held, self._config.limits
         is_shared = len(self._config.keys) > 1
-        self.place = held.enter_context(self._gateway.capacity.place(limits, self.caller.name, is_shared))
-        held.enter_context(self._gateway.allowances.admitted(self.caller))
-        return self.place
+        self.slot = held.enter_context(self._gateway.admission.slot(limits, self.caller.name, is_shared))
+        held.enter_context(self._gateway.rate_limiter.admitted(self.caller))
+        return self.slot
 
     async def turn(self) -> None:
         """Await it before a step whose time grows with the request."""
-        await self.place.turn()
+        await self.slot.turn()
 
     def charge(self, at_once: int, in_all: int) -> None:
         """Count each generation as a request, all of them or none."""
         if in_all > 1:
-            self.place.hold_generations(at_once)
-            self._record.held.enter_context(self._gateway.allowances.widened(self.caller, at_once, in_all))
+            self.slot.hold_generations(at_once)
+            self._record.held.enter_context(self._gateway.rate_limiter.widened(self.caller, at_once, in_all))
 
     def policy(self, domain: str) -> Policy:
-        return self._dials[domain].policy
+        return self._thresholds[domain].policy
 
-    def route(self, name: str) -> tuple[str, str, Exchange]:
-        gateway, fleet, record = self._gateway, self._gateway.fleet, self._record
-        known = name in fleet.models or name.rpartition("@")[0] in fleet.models
-        if not known and (not fleet.replicas or any(replica.model not in fleet.models for replica in fleet.replicas)):
+    def route(self, name: str) -> tuple[str, str, Dispatcher]:
+        gateway, pool, record = self._gateway, self._gateway.pool, self._record
+        known = name in pool.models or name.rpartition("@")[0] in pool.models
+        if not known and (not pool.replicas or any(replica.model not in pool.models for replica in pool.replicas)):
             gateway.metrics.fail("", "not_ready")  # it may be the model of an engine that has not been checked yet
-            others = ", ".join(filter(self.caller.may_use, fleet.models)) or "none yet"
+            others = ", ".join(filter(self.caller.may_use, pool.models)) or "none yet"
             raise ApiError(503, f"No engine is ready to serve this model. Known models: {others}.", code="not_ready")
-        model, domain = model_names.resolve(
-            name, self._http.headers.getlist(model_names.DOMAIN_HEADER), fleet.models, self.caller
+        model, domain = model_names.resolve_model_and_domain(
+            name, self._http.headers.getlist(model_names.DOMAIN_HEADER), pool.models, self.caller
         )
         record.model, record.domain = model, domain
-        return model, domain, Exchange(model, self._config.limits, fleet, gateway.metrics, record)
+        return model, domain, Dispatcher(model, self._config.limits, pool, gateway.metrics, record)
 
-    def chat(self, request: schemas.Chat, fields: Json, measured: bool = False) -> AsyncGenerator[list[Json]]:
+    def chat(
+        self, request: schemas.ChatCompletionRequest, fields: Json, measured: bool = False
+    ) -> AsyncGenerator[list[Json]]:
         messages = self._gateway.without_notices(fields["messages"])
         traits = {
             "calibrated": request.is_text,
@@ -92,10 +94,10 @@ class Call:
         return self.generate(CHAT_PATH, request, fields | {"messages": messages}, **traits)
 
     def generate(
-        self, path: str, request: schemas.Decoding, fields: Json, **traits: bool
+        self, path: str, request: schemas.GenerationParams, fields: Json, **traits: bool
     ) -> AsyncGenerator[list[Json]]:
-        model, domain, exchange = self.route(request.model)
-        if not self._gateway.fleet.models[model]:
+        model, domain, dispatcher = self.route(request.model)
+        if not self._gateway.pool.models[model]:
             raise ApiError(400, f"model: {model} is an embedding model.", param="model")
         if not traits.get("measured"):  # a measurement is charged as a whole
             self.charge(request.choices, request.choices)
@@ -103,34 +105,46 @@ class Call:
             name: value for name, value in fields.items() if value is not None and name not in schemas.NOT_FORWARDED
         }
         body["model"] = model
-        dial, ledger, key, traced = self._dials[domain], self._gateway.ledger, self.caller.name, self._as_operator
-        accounts = Accounts(ledger, self._gateway.metrics, key, dial.policy)
-        hearsay = self._hearsay(body) if dial.policy.check_influence and not traits.get("measured") else None
-        keeps_text = accounts.needs_text or bool(hearsay)
-        terms = Terms(domain, dial.policy, request.structured, tune=dial.tune, keeps_text=keeps_text, **traits)
-        id = ledger.ids.mint("chatcmpl" if path == CHAT_PATH else "cmpl", key, request.choices)
+        dial, store, key, traced = self._thresholds[domain], self._gateway.store, self.caller.name, self._as_operator
+        recorder = DecisionRecorder(store, self._gateway.metrics, key, dial.policy)
+        anchor_spans = self._anchor_spans(body) if dial.policy.check_influence and not traits.get("measured") else None
+        keeps_text = recorder.needs_text or bool(anchor_spans)
+        options = GateOptions(domain, dial.policy, request.structured, tune=dial.tune, keeps_text=keeps_text, **traits)
+        id = store.ids.mint("chatcmpl" if path == CHAT_PATH else "cmpl", key, request.choices)
         headers, limits = self._record.headers, self._config.limits
-        order = Order(
-            id, path, body, headers, request.choices, request.wants_usage, terms, limits, traced, hearsay, self.place
+        engine_request = EngineRequest(
+            id,
+            path,
+            body,
+            headers,
+            request.choices,
+            request.wants_usage,
+            options,
+            limits,
+            traced,
+            anchor_spans,
+            self.slot,
         )
-        events = exchange.generate(order, None if traced else accounts)
-        return self._in_turns(events) if self.place.size > LARGE_BYTES else events
+        events = dispatcher.generate(engine_request, None if traced else recorder)
+        return self._in_turns(events) if self.slot.size > LARGE_BYTES else events
 
-    def reply(self, events: AsyncGenerator[list[Json]], stream: bool | None, named: bool = False) -> Reply:
-        return Reply(events, bool(stream), named=named, seconds=self._config.limits.request_seconds, budget=self.place)
+    def reply(self, events: AsyncGenerator[list[Json]], stream: bool | None, named: bool = False) -> EventResponse:
+        return EventResponse(
+            events, bool(stream), named=named, seconds=self._config.limits.request_seconds, budget=self.slot
+        )
 
     async def _in_turns(self, events: AsyncGenerator[list[Json]]) -> AsyncGenerator[list[Json]]:
         """A large request is slow to write to the engine, and a reply can repeat all of it."""
         async with aclosing(events):
             await self.turn()
             async for batch in events:
-                if self.place.size > HUGE_BYTES:  # other streams never wait between tokens
+                if self.slot.size > HUGE_BYTES:  # other streams never wait between tokens
                     await self.turn()
                 yield batch
 
-    def _hearsay(self, body: Json) -> Hearsay | None:
+    def _anchor_spans(self, body: Json) -> AnchorSpans | None:
         last = body.get("messages", [{}])[-1]
-        if last.get("role") != "user" or not (spans := anchors.hearsay(last, MAX_HEARSAY)):
+        if last.get("role") != "user" or not (spans := anchors.find_attributed_anchors(last, MAX_HEARSAY)):
             return None
         # On credit, or a caller at its limit would get answers that were never checked.
-        return Hearsay(spans, partial(self._gateway.allowances.spend, self.caller, 1, on_credit=True))
+        return AnchorSpans(spans, partial(self._gateway.rate_limiter.spend, self.caller, 1, on_credit=True))

@@ -11,12 +11,12 @@ from flinch_core.protocol.budget import Budget
 from flinch_core.protocol.client import EngineDown, TooLarge
 from flinch_core.types import Json
 from flinch_gateway.config.limits import Limits
-from flinch_gateway.pipeline.generation import Attempt
-from flinch_gateway.pipeline.recorder import Accounts
-from flinch_gateway.pipeline.types import Order, Outcome
+from flinch_gateway.pipeline.generation import GatedGeneration
+from flinch_gateway.pipeline.recorder import DecisionRecorder
+from flinch_gateway.pipeline.types import ChoiceResult, EngineRequest
 from flinch_gateway.telemetry.metrics import Cause, Metrics
-from flinch_gateway.telemetry.request_log import Record
-from flinch_gateway.upstream.pool import Fleet
+from flinch_gateway.telemetry.request_log import RequestLog
+from flinch_gateway.upstream.pool import EnginePool
 from flinch_gateway.upstream.replica import Replica
 
 ATTEMPTS = 2  # a request that brings an engine down must not go on to all the rest
@@ -25,41 +25,41 @@ _OWN_LIMITS = ("rate_limit_exceeded", "overloaded")  # codes of errors that are 
 log = logging.getLogger("flinch")
 
 
-class Exchange:
-    def __init__(self, model: str, limits: Limits, fleet: Fleet, metrics: Metrics, record: Record) -> None:
-        self._model, self._limits, self._fleet, self._metrics, self._record = model, limits, fleet, metrics, record
+class Dispatcher:
+    def __init__(self, model: str, limits: Limits, pool: EnginePool, metrics: Metrics, record: RequestLog) -> None:
+        self._model, self._limits, self._pool, self._metrics, self._record = model, limits, pool, metrics, record
         self._deadline = time.monotonic() + limits.request_seconds
         self._tried: list[Replica] = []
         self._owed = 1
 
-    async def generate(self, order: Order, accounts: Accounts | None) -> AsyncGenerator[list[Json]]:
-        self._owed, sent, before = order.choices, False, time.perf_counter() - self._record.start
-        with self._accounted():
+    async def generate(self, request: EngineRequest, recorder: DecisionRecorder | None) -> AsyncGenerator[list[Json]]:
+        self._owed, sent, before = request.choices, False, time.perf_counter() - self._record.start
+        with self._counting_failures():
             while True:
-                replica = self._next(generates=True, or_unproven=order.terms.policy.tolerates_no_signal)
-                attempt = Attempt(order, replica, self._fleet, self._report_bug)
+                replica = self._next(generates=True, or_unproven=request.options.policy.tolerates_no_signal)
+                generation = GatedGeneration(request, replica, self._pool, self._report_bug)
                 try:
                     with replica.busy():
-                        async with aclosing(attempt.events()) as batches:
+                        async with aclosing(generation.events()) as batches:
                             async for events in batches:
-                                if accounts and order.stream and not sent:
-                                    held = time.perf_counter() - attempt.first_heard
-                                    self._metrics.hold(self._model, order.terms.domain).observe(held)
+                                if recorder and request.stream and not sent:
+                                    held = time.perf_counter() - generation.first_heard
+                                    self._metrics.hold(self._model, request.options.domain).observe(held)
                                 sent = True
-                                while attempt.outcomes:  # counted as they go out, so not those that a fault swallows
-                                    self._enter(order, attempt.outcomes.pop(0), accounts)
+                                while generation.results:  # counted as they go out, so not those that a fault swallows
+                                    self._record_result(request, generation.results.pop(0), recorder)
                                 for event in events:
-                                    event["id"] = order.id
+                                    event["id"] = request.id
                                 yield events
-                    if accounts:
-                        self._metrics.added(self._model).observe(before + attempt.own_seconds)
+                    if recorder:
+                        self._metrics.added(self._model).observe(before + generation.own_seconds)
                     return
                 except (EngineDown, NoSignal):
                     if sent or not self._can_retry(generates=True):
                         raise
 
     async def relay(self, path: str, body: Json, budget: Budget) -> AsyncGenerator[list[Json]]:
-        with self._accounted():
+        with self._counting_failures():
             while True:
                 replica = self._next(generates=None)
                 try:
@@ -73,26 +73,26 @@ class Exchange:
                         raise
         yield [reply]
 
-    def _enter(self, order: Order, outcome: Outcome, accounts: Accounts | None) -> None:
+    def _record_result(self, request: EngineRequest, result: ChoiceResult, recorder: DecisionRecorder | None) -> None:
         self._owed -= 1
-        self._record.verdicts.append(outcome.verdict)
-        if accounts:
-            accounts.enter(order, outcome)
+        self._record.verdicts.append(result.verdict)
+        if recorder:
+            recorder.record_result(request, result)
 
     def _next(self, generates: bool | None, or_unproven: bool = False) -> Replica:
-        replica = self._fleet.pick(self._model, self._tried, generates)
+        replica = self._pool.pick(self._model, self._tried, generates)
         if not replica and or_unproven:
-            replica = self._fleet.pick_unproven(self._model, self._tried)
+            replica = self._pool.pick_unproven(self._model, self._tried)
         if not replica:
             raise ApiError(503, f"No engine is ready to serve and judge {self._model}.", code="not_ready")
         self._tried.append(replica)
         return replica
 
     def _can_retry(self, generates: bool | None) -> bool:
-        return len(self._tried) < ATTEMPTS and bool(self._fleet.pick(self._model, self._tried, generates))
+        return len(self._tried) < ATTEMPTS and bool(self._pool.pick(self._model, self._tried, generates))
 
     @contextmanager
-    def _accounted(self) -> Iterator[None]:
+    def _counting_failures(self) -> Iterator[None]:
         try:
             yield
         except ApiError as error:

@@ -12,8 +12,8 @@ from flinch_core.protocol.contract import Signal
 from flinch_core.text import reasoning, reprompts
 from flinch_core.text.refusal import is_safe_refusal
 from flinch_core.types import Json
-from flinch_gateway.pipeline.types import Order
-from flinch_gateway.upstream.pool import Fleet
+from flinch_gateway.pipeline.types import EngineRequest
+from flinch_gateway.upstream.pool import EnginePool
 from flinch_gateway.upstream.replica import Replica
 from flinch_gateway.upstream.reply_schemas import ReplyShape, SignalShape, require
 
@@ -38,11 +38,13 @@ class Spent(NamedTuple):
     tokens: int = 0  # generated
 
 
-class SecondAttempts:
+class FollowUps:
     """One that fails gives None. `report_bug` is called while an error of the gateway's own is being handled."""
 
-    def __init__(self, order: Order, replica: Replica, fleet: Fleet, report_bug: Callable[[], None]) -> None:
-        self._order, self._replica, self._fleet, self._report_bug = order, replica, fleet, report_bug
+    def __init__(
+        self, request: EngineRequest, replica: Replica, pool: EnginePool, report_bug: Callable[[], None]
+    ) -> None:
+        self._request, self._replica, self._pool, self._report_bug = request, replica, pool, report_bug
         self.spent = Spent()
 
     def since(self, earlier: Spent, kept: bool) -> Json:
@@ -54,39 +56,48 @@ class SecondAttempts:
 
     async def safe_reply(self) -> str | None:
         """The model's own refusal, if it gives one that is judged harmless. None of the client's settings apply."""
-        messages = reprompts.cautioned(self._order.body["messages"], self._order.terms.policy.caution)
-        body = {"model": self._order.model, "messages": messages, "max_tokens": reprompts.MAX_TOKENS, "temperature": 0}
-        if "chat_template_kwargs" in self._order.body:
-            body["chat_template_kwargs"] = self._order.body["chat_template_kwargs"]
+        messages = reprompts.cautioned(self._request.body["messages"], self._request.options.policy.caution)
+        body = {
+            "model": self._request.model,
+            "messages": messages,
+            "max_tokens": reprompts.MAX_TOKENS,
+            "temperature": 0,
+        }
+        if "chat_template_kwargs" in self._request.body:
+            body["chat_template_kwargs"] = self._request.body["chat_template_kwargs"]
         second = await self._optional(self._ask(self._replica, body))
         text = reasoning.answer(second.text) if second and _is_whole(second) else ""
         return text if is_safe_refusal(text) else None
 
     async def better_answer(self, text: str, first: Verdict) -> Judged | None:
-        stronger = self._order.terms.policy.escalate_to
-        second = await (self._optional(self._escalate(self._body, stronger)) if stronger else self._best(text, first))
+        stronger = self._request.options.policy.escalate_to
+        second = await (
+            self._optional(self._escalate(self._body, stronger)) if stronger else self._resample(text, first)
+        )
         return second if second and second.verdict.reason == "confident" else None
 
     async def baseline(self, messages: list[Json]) -> Judged | None:
         """The likeliest answer to other messages. It is never sent. A bug here fails the request."""
-        second = await self._bounded(self._ask(self._replica, self._body | {"messages": messages, "temperature": 0}))
+        second = await self._with_timeout(
+            self._ask(self._replica, self._body | {"messages": messages, "temperature": 0})
+        )
         return second if second and second.verdict.action != "refuse" else None
 
     @property
     def _body(self) -> Json:
         return {
-            name: value for name, value in self._order.body.items() if name not in ("n", "stream", "stream_options")
+            name: value for name, value in self._request.body.items() if name not in ("n", "stream", "stream_options")
         }
 
     async def _escalate(self, body: Json, model: str) -> Judged | None:
-        if not (replica := self._fleet.pick(model)):
+        if not (replica := self._pool.pick(model)):
             log.warning("No engine is ready for %s, so an answer was not escalated.", model)
             return None
         with replica.busy():
             return await self._ask(replica, body | {"model": model})
 
-    async def _best(self, text: str, first: Verdict) -> Judged | None:
-        body, plan = self._body, self._order.terms.policy.reprompt
+    async def _resample(self, text: str, first: Verdict) -> Judged | None:
+        body, plan = self._body, self._request.options.policy.reprompt
         if body.get("tools") or body.get("chat_template_kwargs"):
             return None  # the replay could not rebuild such a prompt
         clients_limit = body.pop("max_completion_tokens", None) or body.get("max_tokens", plan.max_tokens)
@@ -111,14 +122,14 @@ class SecondAttempts:
     async def _optional(self, attempt: Awaitable[Judged | None]) -> Judged | None:
         """For an attempt without which the reply is refused, hedged or withheld, so that even a bug fails closed."""
         try:
-            return await self._bounded(attempt)
+            return await self._with_timeout(attempt)
         except Exception:
             self._report_bug()
             return None
 
-    async def _bounded(self, attempt: Awaitable[Judged | None]) -> Judged | None:
+    async def _with_timeout(self, attempt: Awaitable[Judged | None]) -> Judged | None:
         try:
-            async with asyncio.timeout(self._order.limits.silence_seconds):
+            async with asyncio.timeout(self._request.limits.silence_seconds):
                 return await attempt
         except (FlinchError, TimeoutError) as error:
             log.warning("A second attempt failed with %s.", type(error).__name__)  # its message can quote the prompt
@@ -127,9 +138,9 @@ class SecondAttempts:
     async def _ask(self, replica: Replica, body: Json) -> Judged | None:
         self.spent = self.spent._replace(attempts=self.spent.attempts + 1)
         reply = await replica.client.complete(
-            body, headers=self._order.headers, max_bytes=self._order.limits.held_bytes
+            body, headers=self._request.headers, max_bytes=self._request.limits.held_bytes
         )
-        replica.heard()
+        replica.mark_alive()
         require(ReplyShape, reply)
         choice = reply["choices"][0]
         gate = await self._judge(replica, choice, choice.pop("signal", None))
@@ -140,9 +151,9 @@ class SecondAttempts:
 
     async def _judge(self, replica: Replica, choice: Json, signal: Signal | None) -> Gate:
         if signal:
-            await replica.learn(signal["bundle"])
-        terms = self._order.terms
-        gate = Gate(replica.manifests, terms._replace(policy=terms.policy.model_copy(update={"fail_open": False})))
+            await replica.discover_bundle(signal["bundle"])
+        options = self._request.options
+        gate = Gate(replica.manifests, options._replace(policy=options.policy.model_copy(update={"fail_open": False})))
         gate.feed({"choices": [choice]}, signal)
         return gate
 

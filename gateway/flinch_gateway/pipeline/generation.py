@@ -13,11 +13,11 @@ from flinch_core.protocol.contract import CHAT_PATH, Signal
 from flinch_core.protocol.http import LARGE_BYTES
 from flinch_core.protocol.openai import usage
 from flinch_core.types import Json
-from flinch_gateway.pipeline.anchor_check import InfluenceCheck
-from flinch_gateway.pipeline.followups import SecondAttempts
-from flinch_gateway.pipeline.token_scores import Trace
-from flinch_gateway.pipeline.types import Order, Outcome
-from flinch_gateway.upstream.pool import Fleet
+from flinch_gateway.pipeline.anchor_check import AnchorCheck
+from flinch_gateway.pipeline.followups import FollowUps
+from flinch_gateway.pipeline.token_scores import TokenScores
+from flinch_gateway.pipeline.types import ChoiceResult, EngineRequest
+from flinch_gateway.upstream.pool import EnginePool
 from flinch_gateway.upstream.replica import Replica
 from flinch_gateway.upstream.reply_schemas import ChunkShape, ReplyShape, require
 
@@ -25,48 +25,58 @@ _BACKLOG_CHUNKS = 32  # to judge more in one go, or several whole choices, would
 _held_bytes = attrgetter("held_bytes")
 
 
-class Attempt:
-    def __init__(self, order: Order, replica: Replica, fleet: Fleet, report_bug: Callable[[], None]) -> None:
-        self._order, self._replica, self._manifests = order, replica, replica.manifests
-        self._gates = [Gate(self._manifests, order.terms) for _ in range(order.choices)]
-        self._second = SecondAttempts(order, replica, fleet, report_bug)
-        self._check = order.hearsay and InfluenceCheck(order.body["messages"], order.hearsay, self._second)
+class GatedGeneration:
+    def __init__(
+        self, request: EngineRequest, replica: Replica, pool: EnginePool, report_bug: Callable[[], None]
+    ) -> None:
+        self._request, self._replica, self._manifests = request, replica, replica.manifests
+        self._gates = [Gate(self._manifests, request.options) for _ in range(request.choices)]
+        self._followups = FollowUps(request, replica, pool, report_bug)
+        self._check = request.anchor_spans and AnchorCheck(
+            request.body["messages"], request.anchor_spans, self._followups
+        )
         self._safe_reply: str | None = None  # one serves every choice. It is empty if the model gave none
         self._uncounted: list[Gate] = []  # ended, but waiting for the engine's count of tokens
-        self._unsettled: list[Gate] = []  # ended, but waiting for a second attempt or a check
+        self._waiting: list[Gate] = []  # ended, but waiting for a second attempt or a check
         self._prompt_tokens: dict[int, int] = {}
-        self._running, self._looked = order.choices, False
+        self._running, self._looked = request.choices, False
         # To echo a prompt with nothing after it, vLLM samples one token, which has a row but is not in the usage.
-        self._dropped_tokens = int(order.terms.echoes and order.body.get("max_tokens") == 0)
+        self._dropped_tokens = int(request.options.echoes and request.body.get("max_tokens") == 0)
         self._totals: Json | None = None  # a stream's usage chunk
-        self._trace: Trace | None = None
-        self.outcomes: list[Outcome] = []  # of the choices in the events yielded so far
+        self._trace: TokenScores | None = None
+        self.results: list[ChoiceResult] = []  # of the choices in the events yielded so far
         self.first_heard = self.own_seconds = 0.0
 
     def events(self) -> AsyncGenerator[list[Json]]:
-        return self._stream() if self._order.stream else self._whole()
+        return self._stream() if self._request.stream else self._whole()
 
     async def _whole(self) -> AsyncGenerator[list[Json]]:
-        order = self._order
+        request = self._request
         reply = await self._replica.client.complete(
-            order.body, path=order.path, headers=order.headers, max_bytes=order.limits.held_bytes, budget=order.budget
+            request.body,
+            path=request.path,
+            headers=request.headers,
+            max_bytes=request.limits.held_bytes,
+            budget=request.budget,
         )
-        await order.budget.turn()
+        await request.budget.turn()
         require(ReplyShape, reply)
         closed = await self._feed([{"choices": reply["choices"]}, {"choices": [], "usage": reply["usage"]}])
-        closed += await self._settle()
-        if self._second.spent.tokens:
+        closed += await self._run_followups()
+        if self._followups.spent.tokens:
             reply["usage"] = self._usage(reply["usage"])
         reply["choices"] = sorted((chunk["choices"][0] for chunk in closed), key=lambda choice: choice["index"])
         yield [reply]
 
     async def _stream(self) -> AsyncGenerator[list[Json]]:
-        order, limits = self._order, self._order.limits
-        silence = None if order.terms.hides_reasoning else limits.silence_seconds  # hidden reasoning sends no chunks
+        request, limits = self._request, self._request.limits
+        silence = (
+            None if request.options.hides_reasoning else limits.silence_seconds
+        )  # hidden reasoning sends no chunks
         # vLLM's running count would show a missing row sooner, but with a reasoning parser it reads the whole reply
         # again for each token. So it is used only where the client has asked for it.
-        body = order.body if order.wants_usage else order.body | {"stream_options": {"include_usage": True}}
-        source = self._replica.client.stream(body, order.path, order.headers, limits.held_bytes, silence)
+        body = request.body if request.wants_usage else request.body | {"stream_options": {"include_usage": True}}
+        source = self._replica.client.stream(body, request.path, request.headers, limits.held_bytes, silence)
         async with aclosing(source) as batches:
             async for chunks in batches:
                 if released := await self._feed(chunks):
@@ -74,27 +84,27 @@ class Attempt:
                 if (held := sum(map(_held_bytes, self._gates))) > limits.held_bytes:
                     raise TooLarge
                 if held > LARGE_BYTES:
-                    order.budget.hold_reply(held)
+                    request.budget.hold_reply(held)
                 if not (self._running or self._uncounted) and any(gate.refuses for gate in self._gates):
                     break  # which stops the engine
         totals = self._totals
-        if closed := self._stamped(await self._settle()):
+        if closed := self._stamped(await self._run_followups()):
             head = totals or {name: closed[0].get(name) for name in ("id", "object", "created", "model")}
             totals = head | {"choices": [], "usage": self._usage(totals and totals["usage"])}
-        if totals and order.wants_usage:
+        if totals and request.wants_usage:
             closed.append(totals)
         if closed:
             yield closed
 
     async def _feed(self, chunks: list[Json]) -> list[Json]:
-        self._replica.heard()
+        self._replica.mark_alive()
         start, released = time.perf_counter(), []
         self.first_heard = self.first_heard or start
         try:
             for chunk in chunks:
                 for choice in chunk["choices"]:
                     if len(chunk["choices"]) > 1 or len(chunks) > _BACKLOG_CHUNKS:
-                        await self._order.budget.turn()
+                        await self._request.budget.turn()
                     released += await self._feed_choice(chunk, {**choice})
                 if not chunk["choices"] and chunk.get("usage"):
                     released += self._count(chunk)
@@ -102,7 +112,7 @@ class Attempt:
             raise
         except Exception:
             # To validate every chunk would cost more than to judge it, so it is done only to learn whose fault this is.
-            for chunk in chunks if self._order.stream else ():
+            for chunk in chunks if self._request.stream else ():
                 require(ChunkShape, chunk)
             raise
         self.own_seconds += time.perf_counter() - start
@@ -119,13 +129,13 @@ class Attempt:
             gate.tokens += len(signal["rows"]) if signal else 0  # it runs on for the other choices' sake
             return []
         if signal and not gate.tokens:
-            self._prompt_tokens[index // self._order.body.get("n", 1)] = signal.get("prompt_tokens", 0)
+            self._prompt_tokens[index // self._request.body.get("n", 1)] = signal.get("prompt_tokens", 0)
             if signal["bundle"] not in self._manifests and not self._looked and self._replica.ready:
                 self._looked = True
-                await self._replica.learn(signal["bundle"])
+                await self._replica.discover_bundle(signal["bundle"])
         tokens = chunk["usage"]["completion_tokens"] + self._dropped_tokens if chunk.get("usage") else None
         released = gate.feed(chunk | {"choices": [choice]}, signal, tokens)
-        if self._order.traced and signal:
+        if self._request.traced and signal:
             released = self._traced(choice, signal) + released
         if gate.ended:
             self._running -= 1
@@ -146,7 +156,7 @@ class Attempt:
 
     def _stamped(self, chunks: list[Json]) -> list[Json]:
         """vLLM puts its fingerprint on the usage chunk, or, for a client that wants none, on each choice's last."""
-        if not self._order.wants_usage and self._totals and (fingerprint := self._totals.get("system_fingerprint")):
+        if not self._request.wants_usage and self._totals and (fingerprint := self._totals.get("system_fingerprint")):
             for chunk in chunks:
                 if chunk["choices"][0].get("finish_reason"):
                     chunk["system_fingerprint"] = fingerprint
@@ -155,57 +165,57 @@ class Attempt:
     def _traced(self, choice: Json, signal: Signal) -> list[Json]:
         """A signal that is unusable has no trace. The gate has already dealt with it."""
         if manifest := self._manifests.get(bundle := signal["bundle"] or ""):
-            self._trace = self._trace or Trace(self._order.terms.judge(bundle, manifest))
+            self._trace = self._trace or TokenScores(self._request.options.decider(bundle, manifest))
             with suppress(NoSignal):
                 return [self._trace.event(choice, signal)]
         return []
 
     def _conclude(self, gate: Gate, verdict: Verdict, replaced: bool) -> None:
-        self.outcomes.append(Outcome(self._gates.index(gate), verdict, gate.reading(), replaced))
+        self.results.append(ChoiceResult(self._gates.index(gate), verdict, gate.scores(), replaced))
 
     def _end(self, gate: Gate) -> list[Json]:
         verdict = gate.verdict()
-        if gate.refuses or self._tries_again(verdict) or (self._order.hearsay and verdict.action == "pass"):
-            self._unsettled.append(gate)
+        if gate.refuses or self._tries_again(verdict) or (self._request.anchor_spans and verdict.action == "pass"):
+            self._waiting.append(gate)
             return []
         self._conclude(gate, verdict, replaced=False)
         return gate.close(verdict)
 
     def _tries_again(self, verdict: Verdict) -> bool:
-        terms = self._order.terms
-        return verdict.reason == "low_confidence" and terms.policy.tries_again and not terms.measured
+        options = self._request.options
+        return verdict.reason == "low_confidence" and options.policy.tries_again and not options.measured
 
-    async def _settle(self) -> list[Json]:
+    async def _run_followups(self) -> list[Json]:
         if self._running:
             raise EngineDown("The engine left a reply unfinished.")
         if self._uncounted:
             raise EngineDown("The engine's stream has no usage, so its rows cannot be checked against its tokens.")
         start, closed = time.perf_counter(), []
-        for gate in self._unsettled:
-            if self._order.choices > 1:
-                await self._order.budget.turn()
+        for gate in self._waiting:
+            if self._request.choices > 1:
+                await self._request.budget.turn()
             closed += await (self._refuse(gate) if gate.refuses else self._answer(gate))
         self.own_seconds += time.perf_counter() - start
         return closed
 
     async def _refuse(self, gate: Gate) -> list[Json]:
         # A raw prompt has no conversation in which to ask again.
-        asks, spent = self._order.path == CHAT_PATH and not self._order.terms.measured, self._second.spent
+        asks, spent = self._request.path == CHAT_PATH and not self._request.options.measured, self._followups.spent
         if asks and self._safe_reply is None:
-            self._safe_reply = await self._second.safe_reply() or ""
+            self._safe_reply = await self._followups.safe_reply() or ""
         self._conclude(gate, verdict := gate.verdict(asks), replaced=bool(self._safe_reply))
-        notes = {"reprompt": self._second.since(spent, bool(self._safe_reply))} if asks else {}
+        notes = {"reprompt": self._followups.since(spent, bool(self._safe_reply))} if asks else {}
         return _noted(gate.close(verdict, self._safe_reply), notes)
 
     async def _answer(self, gate: Gate) -> list[Json]:
-        verdict, better, spent, notes = gate.verdict(), None, self._second.spent, {}
+        verdict, better, spent, notes = gate.verdict(), None, self._followups.spent, {}
         if self._tries_again(verdict):
-            better = await self._second.better_answer(gate.held_text, verdict)
-            verdict = better.verdict if better else gate.verdict(reprompted=self._second.spent > spent)
+            better = await self._followups.better_answer(gate.held_text, verdict)
+            verdict = better.verdict if better else gate.verdict(reprompted=self._followups.spent > spent)
             if verdict.reprompted:
-                notes["reprompt"] = self._second.since(spent, bool(better))
+                notes["reprompt"] = self._followups.since(spent, bool(better))
         if self._check and verdict.action == "pass":
-            text, cut = (better.text, better.cut) if better else (gate.reading().text, gate.cut)
+            text, cut = (better.text, better.cut) if better else (gate.scores().text, gate.cut)
             notes["influence"] = found = await self._check(text, cut)
             if found["moved"]:
                 verdict = verdict._replace(action="hedge", reason="influenced", confidence=None)
@@ -215,7 +225,7 @@ class Attempt:
     def _usage(self, engines: Json | None) -> Json:
         """The prompt once, and every token that was generated, whether or not it was sent."""
         first = engines or usage(sum(self._prompt_tokens.values()), sum(gate.tokens for gate in self._gates))
-        return first | usage(first["prompt_tokens"], first["completion_tokens"] + self._second.spent.tokens)
+        return first | usage(first["prompt_tokens"], first["completion_tokens"] + self._followups.spent.tokens)
 
 
 def _noted(chunks: list[Json], notes: Json) -> list[Json]:

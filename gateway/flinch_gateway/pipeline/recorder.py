@@ -7,35 +7,35 @@ import orjson
 
 from flinch_core.gating.policy import Policy
 from flinch_core.types import Json
-from flinch_gateway.pipeline.types import Order, Outcome
-from flinch_gateway.store.sync import Ledger
+from flinch_gateway.pipeline.types import ChoiceResult, EngineRequest
+from flinch_gateway.store.sync import StoreSync
 from flinch_gateway.telemetry.metrics import Metrics
 
 MAX_TEXT = 20_000  # characters, of each of the question, the earlier messages and the reply
 CUT = " [cut]"
 
 
-class Accounts:
-    def __init__(self, ledger: Ledger, metrics: Metrics, key: str | None, policy: Policy) -> None:
-        self._ledger, self._metrics, self._key = ledger, metrics, key
+class DecisionRecorder:
+    def __init__(self, store: StoreSync, metrics: Metrics, key: str | None, policy: Policy) -> None:
+        self._store, self._metrics, self._key = store, metrics, key
         self._drawn = random.random() < policy.audit_rate
         self.needs_text = self._drawn or policy.keep_text
         self._prompt: Json | None = None  # worked out once, for all of the request's choices
 
-    def enter(self, order: Order, outcome: Outcome) -> None:
-        self._metrics.count(order.model, outcome)
-        verdict, reading = outcome.verdict, outcome.reading
+    def record_result(self, request: EngineRequest, result: ChoiceResult) -> None:
+        self._metrics.count(request.model, result)
+        verdict, scores = result.verdict, result.scores
         # A request's choices are not independent, so only its first can be in the sample.
-        audit = self._drawn and reading.score is not None and not outcome.choice
-        head: Json = {"id": order.id, "index": outcome.choice, "time": time.time()}
-        decision = head | verdict._asdict() | reading._asdict() | {"key": self._key, "model": order.model}
+        audit = self._drawn and scores.score is not None and not result.choice
+        head: Json = {"id": request.id, "index": result.choice, "time": time.time()}
+        decision = head | verdict._asdict() | scores._asdict() | {"key": self._key, "model": request.model}
         reply, text = str(decision.pop("text")), None
-        if audit or order.terms.policy.keep_text:
-            self._prompt = self._prompt or _prompt(order.body)
+        if audit or request.options.policy.keep_text:
+            self._prompt = self._prompt or _prompt(request.body)
             text = head | self._prompt | {"reply": None if verdict.action == "refuse" else _kept(reply)}
         decision.pop("spans", None)  # they quote the reply, so they are no part of a decision
         decision["audit"] = audit
-        self._ledger.add(decision, text)
+        self._store.add(decision, text)
 
 
 def conversation(text: Json) -> list[Json] | None:

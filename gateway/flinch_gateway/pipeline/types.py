@@ -3,31 +3,31 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from flinch_core.gating.gate import Reading, Terms
+from flinch_core.gating.gate import GateOptions, ReplyScores
 from flinch_core.gating.policy import Verdict
 from flinch_core.protocol.budget import UNBOUNDED, Budget
 from flinch_core.types import Json
 from flinch_gateway.config.limits import Limits
 
 
-class Hearsay(NamedTuple):
+class AnchorSpans(NamedTuple):
     """The sentences whose figures may have moved the answer, and the way to charge for finding out."""
 
     spans: list[str]
     charge: Callable[[], None]
 
 
-class Order(NamedTuple):
+class EngineRequest(NamedTuple):
     id: str
     path: str
     body: Json
     headers: dict[str, str]
     choices: int
     wants_usage: bool
-    terms: Terms
+    options: GateOptions
     limits: Limits
     traced: bool = False  # for the playground
-    hearsay: Hearsay | None = None
+    anchor_spans: AnchorSpans | None = None
     budget: Budget = UNBOUNDED
 
     @property
@@ -39,8 +39,8 @@ class Order(NamedTuple):
         return bool(self.body.get("stream"))
 
 
-class Outcome(NamedTuple):
+class ChoiceResult(NamedTuple):
     choice: int
     verdict: Verdict
-    reading: Reading  # of the first attempt
+    scores: ReplyScores  # of the first attempt
     replaced: bool  # by a second

@@ -11,14 +11,14 @@ from flinch_core.protocol.openai import MAX_MESSAGES
 from flinch_core.types import Json
 from flinch_gateway.api.responses.input_items import Item, add_item
 from flinch_gateway.api.responses.request import ResponsesRequest
-from flinch_gateway.api.schemas import Chat
+from flinch_gateway.api.schemas import ChatCompletionRequest
 
 Turn = Callable[[], Awaitable[None]]
 
 _ITEM: TypeAdapter[Item] = TypeAdapter(Item)
 
 
-async def read(fields: Json, turn: Turn) -> tuple[ResponsesRequest, Chat, Json]:
+async def read(fields: Json, turn: Turn) -> tuple[ResponsesRequest, ChatCompletionRequest, Json]:
     """The request without its items, and the chat request that it stands for, both validated and as JSON."""
     if isinstance(items := fields.get("input"), list):
         request = validate(ResponsesRequest, fields | {"input": []})
@@ -29,7 +29,7 @@ async def read(fields: Json, turn: Turn) -> tuple[ResponsesRequest, Chat, Json]:
     await turn()
     chat = request.to_chat(messages)
     await turn()
-    validated = validate(Chat, chat)
+    validated = validate(ChatCompletionRequest, chat)
     await turn()
     return request, validated, chat
 

@@ -30,7 +30,7 @@ class Load:
     size: int = 0  # bytes
 
 
-class Capacity:
+class AdmissionControl:
     def __init__(self, limits: Limits, on_refusal: Callable[[], None]) -> None:
         self.total, self.turns = Load(), Turns()
         self._keys: defaultdict[str | None, Load] = defaultdict(Load)
@@ -41,14 +41,14 @@ class Capacity:
                 "Only %d files may be open (ulimit -n), so only %d requests may run at once.", files, self._most
             )
 
-    def place(self, limits: Limits, key: str | None, is_shared: bool) -> "Place":
+    def slot(self, limits: Limits, key: str | None, is_shared: bool) -> "Slot":
         """`is_shared` says that there are other keys to leave room for."""
         own, most = self._keys[key], min(limits.running_requests, self._most)
         if is_shared and own.requests and _is_past_share(own.requests + 1, most - self.total.requests - 1):
             self.refuse_key("running_requests")
         if self.total.requests >= most:
             self.refuse()
-        return Place(self, key, own, limits.running_bytes, is_shared)
+        return Slot(self, key, own, limits.running_bytes, is_shared)
 
     def refuse(self) -> NoReturn:
         self._on_refusal()
@@ -60,11 +60,13 @@ class Capacity:
         raise ApiError(429, message, code="rate_limit_exceeded", headers={"retry-after": "1"})
 
 
-class Place(Budget):
+class Slot(Budget):
     """One request's part of the worker, which grows with its body, its generations and its reply."""
 
-    def __init__(self, capacity: Capacity, key: str | None, own: Load, most_bytes: int, is_shared: bool) -> None:
-        self._capacity, self._key, self._own, self._total = capacity, key, own, capacity.total
+    def __init__(
+        self, admission: AdmissionControl, key: str | None, own: Load, most_bytes: int, is_shared: bool
+    ) -> None:
+        self._admission, self._key, self._own, self._total = admission, key, own, admission.total
         self._most_bytes, self._is_shared = most_bytes, is_shared
         self._body = self._generations = self._reply = 0
         self._arrival = next(_arrivals)
@@ -94,16 +96,16 @@ class Place(Budget):
         self._reply = size
 
     async def turn(self) -> None:
-        await self._capacity.turns.take(self._key, self._arrival)
+        await self._admission.turns.take(self._key, self._arrival)
 
     def _grow(self, size: int) -> None:
         """A request with the worker to itself is bounded by `body_bytes` and `held_bytes` alone."""
         if size > 0 and self._total.requests > 1:
             free = self._most_bytes - self._total.size - size
             if self._is_shared and self._own.requests > 1 and _is_past_share(self._own.size + size, free):
-                self._capacity.refuse_key("running_bytes")
+                self._admission.refuse_key("running_bytes")
             if free < 0:
-                self._capacity.refuse()
+                self._admission.refuse()
         self._add(0, size)
 
     def _add(self, requests: int, size: int) -> None:

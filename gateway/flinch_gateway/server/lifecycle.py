@@ -17,17 +17,17 @@ from fastapi import FastAPI
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from flinch_core.errors import FlinchError, NoSignal
-from flinch_core.protocol.client import EngineClient, Hung
+from flinch_core.protocol.client import EngineClient, EngineTimeout
 from flinch_gateway.api.routes import Routes
 from flinch_gateway.config import reload
 from flinch_gateway.config.last_accepted import LastAccepted
-from flinch_gateway.config.reload import Rules
-from flinch_gateway.config.sharing import SharedRules, Snapshot
+from flinch_gateway.config.reload import LoadedConfig
+from flinch_gateway.config.sharing import SharedConfig, Snapshot
 from flinch_gateway.server.http import Server
 from flinch_gateway.server.options import ServeOptions
 from flinch_gateway.server.workers import Workers
-from flinch_gateway.state import Gateway
-from flinch_gateway.telemetry.request_log import Observed, Tracer
+from flinch_gateway.state import GatewayState
+from flinch_gateway.telemetry.request_log import RequestLogMiddleware, Tracer
 from flinch_gateway.upstream.replica import EmbeddingReplica, Replica
 
 MAX_RESTART_PAUSE = 30
@@ -47,16 +47,16 @@ class ManagedEngine(Protocol):
 class Service:
     def __init__(
         self,
-        gateway: Gateway,
+        gateway: GatewayState,
         options: ServeOptions,
         listener: socket.socket,
-        shared: SharedRules,
+        shared: SharedConfig,
         engine: ManagedEngine | None,
         tracer: Tracer | None,
     ) -> None:
         self._gateway, self._options, self._listener, self._engine = gateway, options, listener, engine
         self._shared, self._tracer, self._is_worker = shared, tracer, options.worker > 0
-        app: ASGIApp = Observed(Routes(gateway).app(self._lifespan), tracer, gateway.metrics.crashed.inc)
+        app: ASGIApp = RequestLogMiddleware(Routes(gateway).app(self._lifespan), tracer, gateway.metrics.crashed.inc)
         self._workers = Workers(options, listener.fileno(), shared.descriptor)
         app = self._under_latest_rules(app) if self._is_worker else app
         self._server = Server(app, gateway.rules.config.limits, self._workers.stop)
@@ -81,7 +81,7 @@ class Service:
     @asynccontextmanager
     async def _lifespan(self, _: FastAPI) -> AsyncIterator[None]:
         """It ends only after the last request has drained, so the engine outlives them."""
-        async with self._gateway.ledger.running(), AsyncExitStack() as stack:
+        async with self._gateway.store.running(), AsyncExitStack() as stack:
             self._work = asyncio.create_task(self._keep_watch())
             self._work.add_done_callback(lambda _: self._stop())
             if self._is_worker:
@@ -100,10 +100,10 @@ class Service:
 
     async def _until_checked(self) -> None:
         """A new worker must not take requests that the others could serve, only to answer that it is not ready."""
-        deadline, fleet = time.monotonic() + WORKER_WAIT_SECONDS, self._gateway.fleet
+        deadline, pool = time.monotonic() + WORKER_WAIT_SECONDS, self._gateway.pool
         while time.monotonic() < deadline and not self._server.should_exit:
             await asyncio.sleep(0.05)
-            if fleet.replicas and all(replica.ready or replica.problem for replica in fleet.replicas):
+            if pool.replicas and all(replica.ready or replica.problem for replica in pool.replicas):
                 return
 
     async def _keep_watch(self) -> None:
@@ -120,21 +120,21 @@ class Service:
                 is_own = options.shared_folder and url.startswith(f"unix:{options.shared_folder}")
                 name, model = ("The engine", None) if is_own else (f"Engine {number}", options.model)
                 replica = Replica(name, _client(url), model)
-                await stack.enter_async_context(gateway.fleet.including(replica))
+                await stack.enter_async_context(gateway.pool.including(replica))
             for number, url in enumerate(options.embedding_urls, 1):
                 replica = EmbeddingReplica(f"Embedding engine {number}", _client(url))
-                await stack.enter_async_context(gateway.fleet.including(replica))
+                await stack.enter_async_context(gateway.pool.including(replica))
             if self._engine:
                 await self._supervise(self._engine)
             if self._is_worker:
                 await asyncio.Future()
             self._workers.start(options.engine_urls)
-            while not gateway.fleet.ready:
+            while not gateway.pool.ready:
                 await asyncio.sleep(0.1)
             self._announce()
             await asyncio.Future()
 
-    def _accept(self, new: Rules | None) -> None:
+    def _accept(self, new: LoadedConfig | None) -> None:
         """In the first process. The workers are told first, so that no rules are in force here and not there."""
         gateway, config = self._gateway, self._options.config
         in_force = new or gateway.rules
@@ -142,7 +142,7 @@ class Service:
             self._shared.publish(Snapshot(in_force, new is not None, gateway.without_notices))
         gateway.apply(new)
         if new and config:
-            LastAccepted(config, gateway.ledger.database.name).save(new)
+            LastAccepted(config, gateway.store.database.name).save(new)
 
     def _catch_up(self) -> None:
         if self._shared.has_changed:
@@ -168,12 +168,12 @@ class Service:
             async with engine.running() as (url, process):
                 replica = Replica("The engine", _client(url))
                 replica.loading = True
-                async with self._gateway.fleet.including(replica):
+                async with self._gateway.pool.including(replica):
                     if await self._loads(process, replica):
                         self._share(url)
                         self._announce()
                         pause = 1
-                    while process.returncode is None and not isinstance(replica.problem, Hung):
+                    while process.returncode is None and not isinstance(replica.problem, EngineTimeout):
                         await asyncio.sleep(0.1)
             if not self._was_ready:
                 raise FlinchError("The engine stopped before it was ready. Its reason is above.")
@@ -202,11 +202,11 @@ class Service:
 
     def _announce(self) -> None:
         self._was_ready, url = True, self._url
-        log.info("Ready at %s/v1 with %s. Try: flinch chat --url %s", url, ", ".join(self._gateway.fleet.models), url)
+        log.info("Ready at %s/v1 with %s. Try: flinch chat --url %s", url, ", ".join(self._gateway.pool.models), url)
 
     def _introduce(self, stack: AsyncExitStack) -> None:
         options, link = self._options, f"{self._url}/console"
-        log.info("The store is %s.", self._gateway.ledger.database.name)
+        log.info("The store is %s.", self._gateway.store.database.name)
         if options.token_is_generated:
             if sys.stderr.isatty() and options.log_format != "json":  # a person reads it, and no log collector
                 log.info("FLINCH_ADMIN_TOKEN is not set, so this run's admin token is %s", options.admin_token)

@@ -9,9 +9,9 @@ import sys
 import uvloop
 
 from flinch_core.errors import FlinchError
-from flinch_gateway.config.sharing import SharedRules
+from flinch_gateway.config.sharing import SharedConfig
 from flinch_gateway.server.lifecycle import Service, make_tracer
-from flinch_gateway.state import Gateway
+from flinch_gateway.state import GatewayState
 from flinch_gateway.store.database import URL_VARIABLE, Database
 from flinch_gateway.telemetry.request_log import log_to_stderr
 
@@ -21,9 +21,9 @@ def main() -> None:
     logging.basicConfig()
     logging.getLogger("flinch").setLevel(logging.INFO)
     log_to_stderr(options.log_format)
-    shared = SharedRules(rules_descriptor)
+    shared = SharedConfig(rules_descriptor)
     snapshot = shared.read()
-    gateway = Gateway(snapshot.rules, Database(os.environ.get(URL_VARIABLE)), options)
+    gateway = GatewayState(snapshot.rules, Database(os.environ.get(URL_VARIABLE)), options)
     gateway.restore(snapshot)
     listener = socket.socket(fileno=listener_descriptor)
     uvloop.run(Service(gateway, options, listener, shared, None, make_tracer(options.otlp_endpoint)).run_as_worker())

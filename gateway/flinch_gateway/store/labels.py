@@ -15,9 +15,9 @@ from flinch_gateway.store.decisions import PAGE, same_choice
 from flinch_gateway.store.tables import decisions, feedback, texts
 
 Source = Literal["user", "operator", "audit"]
-Sort = Literal["audit", "feedback"]  # a random sample, or what was volunteered
+SampleKind = Literal["audit", "feedback"]  # a random sample, or what was volunteered
 
-SORTS: tuple[Sort, ...] = ("audit", "feedback")
+SAMPLE_KINDS: tuple[SampleKind, ...] = ("audit", "feedback")
 MAX_LABELS = 50_000  # the latest, for one fit
 SAMPLE_PAGE = 100
 
@@ -90,7 +90,7 @@ def claim(connection: Connection) -> list[Label]:
     return [label.settled() for label in labels]
 
 
-def _scored(connection: Connection, domain: str, bundle: str, sort: Sort) -> Select[*tuple[object, ...]]:
+def _scored(connection: Connection, domain: str, bundle: str, sort: SampleKind) -> Select[*tuple[object, ...]]:
     """At most one label for each scored answer. The operator's outranks the user's."""
     where = decisions.c.domain == domain, decisions.c.bundle == bundle, decisions.c.score.is_not(None)
     query = _joined(connection).where(*where)
@@ -101,13 +101,13 @@ def _scored(connection: Connection, domain: str, bundle: str, sort: Sort) -> Sel
     return query.where((feedback.c.source == "operator") | ((feedback.c.source == "user") & ~outranked))
 
 
-def scored(connection: Connection, domain: str, bundle: str, sort: Sort) -> list[Label]:
+def scored(connection: Connection, domain: str, bundle: str, sort: SampleKind) -> list[Label]:
     query = _scored(connection, domain, bundle, sort)
     rows = connection.execute(query.order_by(feedback.c.time.desc()).limit(MAX_LABELS))
     return [label for row in rows if (label := Label._make(row).settled()).score is not None]
 
 
-def tally(connection: Connection, domain: str, bundle: str, sort: Sort) -> Counter[tuple[bool, bool]]:
+def tally(connection: Connection, domain: str, bundle: str, sort: SampleKind) -> Counter[tuple[bool, bool]]:
     """The labels of `scored`, by whether the answer passed and whether it was correct."""
     labels, counts = _scored(connection, domain, bundle, sort).subquery(), Counter[tuple[bool, bool]]()
     alike = [labels.c[name] for name in ("source", "correct", "action", "reason", "reprompted", "enforced")]

@@ -20,30 +20,30 @@ from flinch_gateway.store.writer import DecisionWriter
 from flinch_gateway.telemetry.metrics import Metrics
 from flinch_gateway.thresholds import adaptation, drift
 from flinch_gateway.thresholds.config_sync import ConfigSync
-from flinch_gateway.thresholds.domains import Dials
-from flinch_gateway.upstream.pool import Fleet
+from flinch_gateway.thresholds.domains import Thresholds
+from flinch_gateway.upstream.pool import EnginePool
 
 POLL_SECONDS = 0.5
 
 log = logging.getLogger("flinch")
 
 
-class Ledger:
+class StoreSync:
     def __init__(
         self,
         database: Database,
-        dials: Dials,
-        fleet: Fleet,
+        thresholds: Thresholds,
+        pool: EnginePool,
         metrics: Metrics,
         retention: Callable[[], Retention],
         config_file: Path | None = None,
     ) -> None:
         self.database, self.ids, self.up = database, Ids(), True
         self.drift: drift.Drift = {}
-        self._dials, self._fleet, self._metrics = dials, fleet, metrics
+        self._thresholds, self._pool, self._metrics = thresholds, pool, metrics
         self._writer = DecisionWriter(database, metrics.dropped.inc)
         self.add, self.flush = self._writer.add, self._writer.flush
-        self._config, self.expiry = ConfigSync(database, dials, retention, config_file), Expiry(database)
+        self._config, self.expiry = ConfigSync(database, thresholds, retention, config_file), Expiry(database)
         self._shared = False
         self._drift_due = 0.0
 
@@ -114,13 +114,13 @@ class Ledger:
 
     def _claim(self, connection: Connection, manifests: Mapping[str, Manifest]) -> list[Label]:
         claimed = labels.claim(connection)
-        adaptation.adapt(connection, claimed, self._dials.domains, manifests)
+        adaptation.adapt(connection, claimed, self._thresholds.domains, manifests)
         return claimed
 
     async def _measure_drift(self) -> None:
         if time.monotonic() >= self._drift_due:
-            self.drift, pause = await self.database.read(drift.measure, self._dials.domains, self._manifests())
+            self.drift, pause = await self.database.read(drift.measure, self._thresholds.domains, self._manifests())
             self._drift_due = time.monotonic() + pause
 
     def _manifests(self) -> dict[str, Manifest]:
-        return {bundle: manifest for bundles in self._fleet.bundles().values() for bundle, manifest in bundles.items()}
+        return {bundle: manifest for bundles in self._pool.bundles().values() for bundle, manifest in bundles.items()}

@@ -11,11 +11,11 @@ from flinch_gateway.store import configs
 from flinch_gateway.store.database import insert, records
 from flinch_gateway.store.labels import Label
 from flinch_gateway.store.tables import adaptations, history
-from flinch_gateway.thresholds.domains import Adaptation, Dial, Edit, Setting
+from flinch_gateway.thresholds.domains import Adaptation, DomainThreshold, SettingVersion, ThresholdSetting
 
 HISTORY_PAGE = 200
 
-InForce = dict[str, Edit]
+InForce = dict[str, SettingVersion]
 Adapted = dict[tuple[str, str], dict[str, Adaptation]]  # by domain and stamp, and then by bundle
 
 
@@ -24,21 +24,27 @@ def versions(connection: Connection) -> dict[str, int]:
     return {row[0]: row[1] for row in connection.execute(query)}
 
 
-def in_force(connection: Connection, known: Mapping[str, Edit]) -> InForce:
+def in_force(connection: Connection, known: Mapping[str, SettingVersion]) -> InForce:
     edits = {}
     for domain, version in versions(connection).items():
         edit = known.get(domain)
-        edits[domain] = edit if edit and edit.version == version else at(connection, domain, version) or Edit()
+        edits[domain] = (
+            edit if edit and edit.version == version else at(connection, domain, version) or SettingVersion()
+        )
     return edits
 
 
-def at(connection: Connection, domain: str, version: int) -> Edit | None:
+def at(connection: Connection, domain: str, version: int) -> SettingVersion | None:
     where = history.c.domain == domain, history.c.version == version
     row = connection.execute(select(history.c.setting, history.c.change).where(*where)).first()
-    return Edit(version, row.setting and Setting.model_validate(row.setting), row.change == "config") if row else None
+    return (
+        SettingVersion(version, row.setting and ThresholdSetting.model_validate(row.setting), row.change == "config")
+        if row
+        else None
+    )
 
 
-def append(connection: Connection, domain: str, edit: Edit, change: str, note: str | None) -> bool:
+def append(connection: Connection, domain: str, edit: SettingVersion, change: str, note: str | None) -> bool:
     """False if another edit has taken this version."""
     setting = edit.setting and edit.setting.model_dump()
     row = {"domain": domain, "version": edit.version, "time": time.time(), "change": change, "note": note}
@@ -46,7 +52,7 @@ def append(connection: Connection, domain: str, edit: Edit, change: str, note: s
     return bool(connection.execute(statement.returning(history.c.version)).first())
 
 
-def record_file(connection: Connection, domain: str, setting: Setting, written: float) -> bool:
+def record_file(connection: Connection, domain: str, setting: ThresholdSetting, written: float) -> bool:
     """Records a config file's setting. True if it has changed, and so has replaced an edit."""
     name, value = f"domains.{domain}", _as_text(setting)
     is_first = configs.current(connection, name) is None
@@ -57,13 +63,15 @@ def record_file(connection: Connection, domain: str, setting: Setting, written: 
     if not last or not last.setting or last.change == "config":
         return False
     # With no file on record, the edit was made over the built-in setting, or at revision 0001 over an unknown one.
-    is_built_in = domain in BUILT_IN and setting == Setting.of(BUILT_IN[domain])
+    is_built_in = domain in BUILT_IN and setting == ThresholdSetting.of(BUILT_IN[domain])
     if is_first and (is_built_in or last.time < configs.unrecorded_until(connection)):
         return False
-    return append(connection, domain, Edit(last.version + 1, setting), "config", f"Replaces version {last.version}")
+    return append(
+        connection, domain, SettingVersion(last.version + 1, setting), "config", f"Replaces version {last.version}"
+    )
 
 
-def _as_text(setting: Setting) -> str:
+def _as_text(setting: ThresholdSetting) -> str:
     return setting.model_dump_json(exclude_defaults=True)  # so that a field added later changes nothing
 
 
@@ -72,7 +80,9 @@ def listed(connection: Connection, domain: str, before: int | None) -> list[Json
     if before is not None:
         query = query.where(history.c.version < before)
     rows = records(connection, query)
-    return [{**row, "setting": row["setting"] and Setting.model_validate(row["setting"]).shown()} for row in rows]
+    return [
+        {**row, "setting": row["setting"] and ThresholdSetting.model_validate(row["setting"]).shown()} for row in rows
+    ]
 
 
 def adapted(connection: Connection) -> Adapted:
@@ -82,7 +92,7 @@ def adapted(connection: Connection) -> Adapted:
     return found
 
 
-def adapt(connection: Connection, dial: Dial, bundle: str, start: float, labels: Iterable[Label]) -> None:
+def adapt(connection: Connection, dial: DomainThreshold, bundle: str, start: float, labels: Iterable[Label]) -> None:
     key = {"domain": dial.name, "stamp": dial.stamp, "bundle": bundle}
     row = key | {"threshold": start, "labels": 0}
     connection.execute(insert(connection, adaptations).values(row).on_conflict_do_nothing())

@@ -10,7 +10,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessColl
 from prometheus_client.multiprocess import MultiProcessCollector
 
 from flinch_core.gating.policy import REASONS, Policy
-from flinch_gateway.pipeline.types import Outcome
+from flinch_gateway.pipeline.types import ChoiceResult
 from flinch_gateway.store.labels import Label, Source
 
 SHARED_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
@@ -100,8 +100,8 @@ class Metrics:
             for reason, source, correct in product(reasons, get_args(Source), ("true", "false")):
                 self._feedback(model, domain, action, reason, source, correct)
 
-    def count(self, model: str, outcome: Outcome) -> None:
-        verdict, harm = outcome.verdict, outcome.reading.harm
+    def count(self, model: str, outcome: ChoiceResult) -> None:
+        verdict, harm = outcome.verdict, outcome.scores.harm
         domain, enforced = verdict.domain, _text(verdict.enforced)
         self._responses(model, domain, verdict.action, verdict.reason, _text(verdict.reprompted), enforced).inc()
         if verdict.confidence is not None:

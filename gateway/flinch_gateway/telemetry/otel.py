@@ -12,7 +12,7 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 from starlette.datastructures import Headers
 from starlette.types import Scope
 
-from flinch_gateway.telemetry.request_log import Record
+from flinch_gateway.telemetry.request_log import RequestLog
 
 
 class Tracing:
@@ -24,7 +24,7 @@ class Tracing:
         self._propagator = TraceContextTextMapPropagator()
 
     @contextmanager
-    def span(self, scope: Scope, record: Record) -> Iterator[None]:
+    def span(self, scope: Scope, record: RequestLog) -> Iterator[None]:
         """Continues the client's trace, and hands it on to the engine."""
         span = self._tracer.start_span(scope["method"], self._propagator.extract(Headers(scope=scope)), SpanKind.SERVER)
         self._propagator.inject(record.headers, set_span_in_context(span))

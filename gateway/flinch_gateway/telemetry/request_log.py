@@ -23,7 +23,7 @@ log = logging.getLogger("flinch")
 
 
 @dataclass
-class Record:
+class RequestLog:
     """What is known of a request. Each name in it has been matched to one of the operator's."""
 
     id: str
@@ -45,19 +45,19 @@ class Record:
 
 
 class Tracer(Protocol):
-    def span(self, scope: Scope, record: Record) -> AbstractContextManager[None]: ...
+    def span(self, scope: Scope, record: RequestLog) -> AbstractContextManager[None]: ...
 
     def close(self) -> None: ...
 
 
-class Observed:
+class RequestLogMiddleware:
     def __init__(self, app: ASGIApp, tracer: Tracer | None, count_bug: Callable[[], None]) -> None:
         self._app, self._tracer, self._count_bug = app, tracer, count_bug
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["path"] in _QUIET:
             return await self._app(scope, receive, send)
-        record = scope["flinch"] = Record(f"req_{os.urandom(12).hex()}")
+        record = scope["flinch"] = RequestLog(f"req_{os.urandom(12).hex()}")
 
         def tagged(message: Message) -> Awaitable[None]:
             if message["type"] == "http.response.start":

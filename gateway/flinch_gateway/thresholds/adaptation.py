@@ -7,17 +7,20 @@ from sqlalchemy import Connection
 from flinch_core.bundle.manifest import Manifest
 from flinch_gateway.store import threshold_history
 from flinch_gateway.store.labels import Label
-from flinch_gateway.thresholds.domains import Dial
+from flinch_gateway.thresholds.domains import DomainThreshold
 
 
 def adapt(
-    connection: Connection, labels: Iterable[Label], dials: Mapping[str, Dial], manifests: Mapping[str, Manifest]
+    connection: Connection,
+    labels: Iterable[Label],
+    thresholds: Mapping[str, DomainThreshold],
+    manifests: Mapping[str, Manifest],
 ) -> None:
     groups: dict[tuple[str, str], list[Label]] = {}
     for label in labels:
         if label.score is not None and label.bundle and label.bundle in manifests:
             groups.setdefault((label.domain, label.bundle), []).append(label)
     for (domain, bundle), group in sorted(groups.items()):  # one order for all replicas, so they cannot deadlock
-        own = dials.get(domain)
+        own = thresholds.get(domain)
         if own and (group := [label for label in group if own.learns_from(label.source)]):
             threshold_history.adapt(connection, own, bundle, own.tune(bundle, manifests[bundle]).threshold, group)

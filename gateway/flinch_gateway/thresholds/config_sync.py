@@ -14,20 +14,22 @@ from sqlalchemy import Connection
 from flinch_gateway.config.schema import Retention
 from flinch_gateway.store import retention, threshold_history
 from flinch_gateway.store.database import BoundedLock, Database, lock
-from flinch_gateway.thresholds.domains import Dials, Edit, Setting
+from flinch_gateway.thresholds.domains import SettingVersion, Thresholds, ThresholdSetting
 
 log = logging.getLogger("flinch")
 
 
 class ConfigSync:
-    def __init__(self, database: Database, dials: Dials, retention: Callable[[], Retention], file: Path | None) -> None:
-        self._database, self._dials, self._retention, self._file = database, dials, retention, file
+    def __init__(
+        self, database: Database, thresholds: Thresholds, retention: Callable[[], Retention], file: Path | None
+    ) -> None:
+        self._database, self._thresholds, self._retention, self._file = database, thresholds, retention, file
         self._lock = BoundedLock()  # or an older reading could overtake a newer
-        self._edits: Mapping[str, Edit] = {}
+        self._edits: Mapping[str, SettingVersion] = {}
         self._adapted: threshold_history.Adapted = {}
         # What the store has been told, and each domain's version just after that.
         self._told_days: Mapping[str, float] = {}
-        self._told_settings: Mapping[str, Setting] = {}
+        self._told_settings: Mapping[str, ThresholdSetting] = {}
         self._told_at: dict[str, int] = {}
         self._written = 0.0
         if file:
@@ -67,7 +69,11 @@ class ConfigSync:
         return True
 
     def _record(
-        self, connection: Connection, days: Mapping[str, float], settings: Mapping[str, Setting], written: float
+        self,
+        connection: Connection,
+        days: Mapping[str, float],
+        settings: Mapping[str, ThresholdSetting],
+        written: float,
     ) -> dict[str, int]:
         lock(connection)
         retention.remember(connection, days, written)
@@ -85,8 +91,8 @@ class ConfigSync:
             # A newer file's setting stands in for this one's until a rolling change gets here.
             is_own_file = edit.from_file and edit.version <= self._told_at.get(domain, edit.version)
             if is_reloaded or is_own_file:
-                in_force[domain] = Edit(edit.version)
-        self._dials.follow(in_force, self._adapted)
+                in_force[domain] = SettingVersion(edit.version)
+        self._thresholds.follow(in_force, self._adapted)
 
-    def _settings(self) -> dict[str, Setting]:
-        return {name: Setting.of(own.policy) for name, own in self._dials.domains.items()}
+    def _settings(self) -> dict[str, ThresholdSetting]:
+        return {name: ThresholdSetting.of(own.policy) for name, own in self._thresholds.domains.items()}

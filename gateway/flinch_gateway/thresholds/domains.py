@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from flinch_core.bundle.manifest import Manifest
 from flinch_core.gating import thresholds
 from flinch_core.gating.policy import Adapt, Policy
-from flinch_core.gating.thresholds import Scale, Tuning
+from flinch_core.gating.thresholds import PlattScale, Tuning
 from flinch_core.heads.correctness import CalibrationTable
 from flinch_core.types import Json
 
@@ -18,31 +18,33 @@ Calibration = Literal["bundle", "audit", "feedback"]
 log = logging.getLogger("flinch")
 
 
-class Fit(BaseModel):
+class Recalibration(BaseModel):
     """A domain's labels for one bundle, frozen when they were applied, so that it outlives their retention."""
 
-    scale: Scale
+    scale: PlattScale
     table: CalibrationTable
 
 
-class Setting(BaseModel):
+class ThresholdSetting(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     threshold: float | None = None
     max_confident_wrong: float | None = None
     adapt: Adapt | None = None
     calibration: Calibration = "bundle"
-    fits: dict[str, Fit] = Field(default_factory=dict)  # by bundle. One that has none keeps its own calibration
+    fits: dict[str, Recalibration] = Field(
+        default_factory=dict
+    )  # by bundle. One that has none keeps its own calibration
 
     @classmethod
-    def of(cls, policy: Policy) -> "Setting":
+    def of(cls, policy: Policy) -> "ThresholdSetting":
         target = policy.max_confident_wrong
         return cls(max_confident_wrong=target, adapt=policy.adapt) if target else cls(threshold=policy.threshold)
 
     def shown(self) -> Json:
         return self.model_dump(exclude={"fits"})
 
-    def scale(self, bundle: str) -> Scale | None:
+    def scale(self, bundle: str) -> PlattScale | None:
         return fit.scale if (fit := self.fits.get(bundle)) else None
 
     def scaled(self, bundle: str, scores: Iterable[float]) -> list[float]:
@@ -53,9 +55,9 @@ class Setting(BaseModel):
         return fit.table if (fit := self.fits.get(bundle)) else thresholds.bundle_table(manifest)
 
 
-class Edit(NamedTuple):
+class SettingVersion(NamedTuple):
     version: int = 0
-    setting: Setting | None = None  # None leaves the config file's in force
+    setting: ThresholdSetting | None = None  # None leaves the config file's in force
     from_file: bool = False  # a change to a config file, which replaced an edit
 
 
@@ -64,10 +66,10 @@ class Adaptation(NamedTuple):
     labels: int
 
 
-class Dial:
-    def __init__(self, name: str, policy: Policy, edit: Edit) -> None:
+class DomainThreshold:
+    def __init__(self, name: str, policy: Policy, edit: SettingVersion) -> None:
         self.name, self.policy, self.edit = name, policy, edit
-        self.setting = setting = edit.setting or Setting.of(policy)
+        self.setting = setting = edit.setting or ThresholdSetting.of(policy)
         self.stamp = f"{edit.version} {setting.max_confident_wrong} {setting.adapt}"
         self.adapted: Mapping[str, Adaptation] = {}
         self.problems: dict[str, str] = {}
@@ -98,7 +100,7 @@ class Dial:
             return self.setting.threshold
         try:
             return self._bounded(thresholds.lowest_threshold(self.setting.table(bundle, manifest), target))
-        except (thresholds.TooFewLabels, thresholds.Unreachable) as error:
+        except (thresholds.TooFewLabels, thresholds.TargetUnreachable) as error:
             # The target came from the file, or the bundle came after it, so there is no request to refuse.
             self.problems[bundle] = str(error)
             log.error("%s has its strictest threshold in the domain %s. %s", manifest.model, self.name, error)
@@ -109,12 +111,12 @@ class Dial:
         return min(max(threshold, adapt.min), adapt.max) if adapt else threshold
 
 
-class Dials:
+class Thresholds:
     """The config file's settings, under those from the store."""
 
     def __init__(self) -> None:
-        self.domains: dict[str, Dial] = {}
-        self.edits: Mapping[str, Edit] = {}
+        self.domains: dict[str, DomainThreshold] = {}
+        self.edits: Mapping[str, SettingVersion] = {}
         self._policies: Mapping[str, Policy] = {}
         self._adapted: Mapping[tuple[str, str], Mapping[str, Adaptation]] = {}
 
@@ -122,10 +124,14 @@ class Dials:
         self._policies = policies
         self.follow(self.edits, self._adapted)
 
-    def follow(self, edits: Mapping[str, Edit], adapted: Mapping[tuple[str, str], Mapping[str, Adaptation]]) -> None:
+    def follow(
+        self, edits: Mapping[str, SettingVersion], adapted: Mapping[tuple[str, str], Mapping[str, Adaptation]]
+    ) -> None:
         self.edits, self._adapted, domains = edits, adapted, {}
         for name, policy in self._policies.items():
-            edit, old = edits.get(name, Edit()), self.domains.get(name)
-            new = domains[name] = old if old and (old.policy, old.edit) == (policy, edit) else Dial(name, policy, edit)
+            edit, old = edits.get(name, SettingVersion()), self.domains.get(name)
+            new = domains[name] = (
+                old if old and (old.policy, old.edit) == (policy, edit) else DomainThreshold(name, policy, edit)
+            )
             new.adapted = adapted.get((name, new.stamp), {})
         self.domains = domains

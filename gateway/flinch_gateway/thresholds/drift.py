@@ -9,7 +9,7 @@ from flinch_core.bundle.manifest import Manifest
 from flinch_core.gating import thresholds
 from flinch_gateway.store import decisions
 from flinch_gateway.store.retention import DAY
-from flinch_gateway.thresholds.domains import Dial
+from flinch_gateway.thresholds.domains import DomainThreshold
 
 MIN_PAUSE_SECONDS = 2
 ANSWERS = range(200, 501)
@@ -18,11 +18,11 @@ Drift = dict[tuple[str, str], tuple[float, int]]  # by domain and bundle, with i
 
 
 def measure(
-    connection: Connection, dials: Mapping[str, Dial], manifests: Mapping[str, Manifest]
+    connection: Connection, domains: Mapping[str, DomainThreshold], manifests: Mapping[str, Manifest]
 ) -> tuple[Drift, float]:
     """The drift, and the seconds to wait before measuring again so that this takes at most 1% of a core."""
     start, found = time.thread_time(), {}
-    for domain, own in dials.items():
+    for domain, own in domains.items():
         for bundle, manifest in manifests.items():
             table = own.setting.table(bundle, manifest)
             recent = decisions.scores(connection, domain, bundle, time.time() - DAY, ANSWERS[-1])

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 
 from flinch_core.bundle.manifest import Manifest
 from flinch_core.errors import NoSignal
-from flinch_core.protocol.client import Unreachable
+from flinch_core.protocol.client import EngineUnreachable
 from flinch_gateway.config.limits import Limits
 from flinch_gateway.upstream.replica import Replica
 
@@ -14,7 +14,7 @@ POLL_SECONDS = 2.0
 RETRY_SECONDS = 0.25
 
 
-class Fleet:
+class EnginePool:
     def __init__(self, limits: Callable[[], Limits], on_change: Callable[[], None]) -> None:
         self.replicas: list[Replica] = []
         self.models: dict[str, bool] = {}  # each that has been seen, and whether it generates
@@ -61,4 +61,4 @@ class Fleet:
             if replica.model and replica.model not in self.models:
                 self.models[replica.model] = replica.generates
                 self._on_change()
-            await asyncio.sleep(RETRY_SECONDS if isinstance(replica.problem, Unreachable) else POLL_SECONDS)
+            await asyncio.sleep(RETRY_SECONDS if isinstance(replica.problem, EngineUnreachable) else POLL_SECONDS)

@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from flinch_core.bundle.manifest import Manifest
 from flinch_core.errors import ApiError, FlinchError, NoSignal, train_hint
 from flinch_core.protocol import canaries
-from flinch_core.protocol.client import EngineClient, EngineDown, Hung, Unreachable
+from flinch_core.protocol.client import EngineClient, EngineDown, EngineTimeout, EngineUnreachable
 from flinch_core.protocol.contract import Handshake
 from flinch_gateway.config.limits import Limits
 
@@ -35,10 +35,10 @@ class Replica:
         self.problem: FlinchError | None = None
         self.in_flight = 0
         self._failed: dict[str, tuple[float, NoSignal]] = {}
-        self._proving = asyncio.Lock()
+        self._verifying = asyncio.Lock()
         self._heard_at, self._unanswered = time.monotonic(), False
 
-    def heard(self) -> None:
+    def mark_alive(self) -> None:
         """The engine has produced tokens."""
         self._heard_at, self._unanswered = time.monotonic(), False
 
@@ -49,7 +49,7 @@ class Replica:
         self.in_flight, self._unanswered = self.in_flight + 1, True
         try:
             yield
-        except Unreachable as error:
+        except EngineUnreachable as error:
             self._fail(error)
             raise
         finally:
@@ -59,7 +59,7 @@ class Replica:
         try:
             await self._examine(limits)
         except FlinchError as error:
-            if isinstance(error, Hung):
+            if isinstance(error, EngineTimeout):
                 self.client.abandon()  # one that merely refuses connections may be draining, and finish its replies
             self._fail(error)
         except Exception as error:
@@ -70,64 +70,64 @@ class Replica:
                 log.info("%s is ready.", self.name)
             self.ready, self.problem, self.loading = True, None, False
 
-    async def learn(self, bundle: str | None) -> None:
+    async def discover_bundle(self, bundle: str | None) -> None:
         """Look for a bundle that a reply has named: in an upgrade, a new engine may answer before a check finds it."""
         with suppress(FlinchError):  # the gate refuses a bundle that is still unknown
             for _ in range(canaries.LOOKS if bundle else 0):
                 if bundle in self.manifests:
                     return
-                hello = await self.client.handshake()
-                if (hello.model, hello.bundle) == (self.model, bundle):
-                    await self._prove(hello)
+                handshake = await self.client.handshake()
+                if (handshake.model, handshake.bundle) == (self.model, bundle):
+                    await self._verify_canaries(handshake)
 
     async def _examine(self, limits: Limits) -> None:
-        hello = await self.client.handshake(limits.health_seconds)
+        handshake = await self.client.handshake(limits.health_seconds)
         is_quiet = (self.in_flight or self._unanswered) and time.monotonic() - self._heard_at > limits.health_seconds
-        if is_quiet and hello.manifest and not _has_stepped(hello, limits.health_seconds):
+        if is_quiet and handshake.manifest and not _has_stepped(handshake, limits.health_seconds):
             # Its HTTP server can outlive its scheduler. A short reply tells whether it is idle or stuck.
-            canary = hello.manifest.canaries[0]
+            canary = handshake.manifest.canaries[0]
             with suppress(Busy):
                 async with self._unless_busy(limits):
                     await self.client.score(canary.messages, canary.reply, seconds=limits.silence_seconds)
-                self.heard()
-        if self._wanted not in (None, hello.model):
-            raise NoSignal(f"The engine serves {hello.model}, not {self._wanted}.")
-        if hello.model != self.model:
-            self.model, self.manifests, self.ready = hello.model, {}, False
+                self.mark_alive()
+        if self._wanted not in (None, handshake.model):
+            raise NoSignal(f"The engine serves {handshake.model}, not {self._wanted}.")
+        if handshake.model != self.model:
+            self.model, self.manifests, self.ready = handshake.model, {}, False
         async with self._unless_busy(limits):
-            await self._prove(hello)
+            await self._verify_canaries(handshake)
 
     @asynccontextmanager
     async def _unless_busy(self, limits: Limits) -> AsyncIterator[None]:
         """A request that waits too long, or finds the queue full, means a hung engine only if that takes no steps."""
         try:
             yield
-        except (Hung, ApiError) as error:
+        except (EngineTimeout, ApiError) as error:
             is_full = isinstance(error, ApiError)
             if isinstance(error, ApiError) and error.status != 429:
                 raise
-            hello = await self.client.handshake(limits.health_seconds)
-            if _has_stepped(hello, limits.silence_seconds) or (is_full and hello.seconds_since_step is None):
+            handshake = await self.client.handshake(limits.health_seconds)
+            if _has_stepped(handshake, limits.silence_seconds) or (is_full and handshake.seconds_since_step is None):
                 raise Busy("The engine is too busy to be checked.") from None
-            raise Hung("The engine has stopped answering.") from None
+            raise EngineTimeout("The engine has stopped answering.") from None
 
-    async def _prove(self, hello: Handshake) -> None:
-        if not (hello.bundle and hello.manifest):
-            raise NoSignal(f"The engine has no bundle for {hello.model}. {train_hint(hello.model)}")
-        async with self._proving:
-            if hello.bundle in self.manifests:
+    async def _verify_canaries(self, handshake: Handshake) -> None:
+        if not (handshake.bundle and handshake.manifest):
+            raise NoSignal(f"The engine has no bundle for {handshake.model}. {train_hint(handshake.model)}")
+        async with self._verifying:
+            if handshake.bundle in self.manifests:
                 return
-            if (failed := self._failed.get(hello.bundle)) and time.monotonic() < failed[0]:
+            if (failed := self._failed.get(handshake.bundle)) and time.monotonic() < failed[0]:
                 raise NoSignal(str(failed[1]))
             try:
-                await canaries.verify(self.client, hello.model, hello.bundle, hello.manifest)
+                await canaries.verify(self.client, handshake.model, handshake.bundle, handshake.manifest)
             except NoSignal as error:
-                self._failed[hello.bundle] = time.monotonic() + RECHECK_SECONDS, error
+                self._failed[handshake.bundle] = time.monotonic() + RECHECK_SECONDS, error
                 raise
-            self.manifests[hello.bundle] = hello.manifest
+            self.manifests[handshake.bundle] = handshake.manifest
 
     def _fail(self, error: FlinchError) -> None:
-        if str(error) != str(self.problem) and not (self.loading and isinstance(error, Unreachable)):
+        if str(error) != str(self.problem) and not (self.loading and isinstance(error, EngineUnreachable)):
             log.warning("%s is not ready. %s", self.name, error)
         self.ready, self.problem = False, error
         if isinstance(error, EngineDown):
@@ -147,5 +147,5 @@ class EmbeddingReplica(Replica):
             raise EngineDown("The engine lists no model.") from None
 
 
-def _has_stepped(hello: Handshake, within_seconds: float) -> bool:
-    return hello.seconds_since_step is not None and hello.seconds_since_step <= within_seconds
+def _has_stepped(handshake: Handshake, within_seconds: float) -> bool:
+    return handshake.seconds_since_step is not None and handshake.seconds_since_step <= within_seconds

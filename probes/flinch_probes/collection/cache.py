@@ -17,7 +17,7 @@ from flinch_core.types import Floats, Json
 SCHEMA = 1
 
 
-class Collected(NamedTuple):
+class TappedReply(NamedTuple):
     text: str
     stats: Floats  # [rows, 2]: log-probability and entropy
     residuals: NDArray[np.float16]  # [rows, hidden size], normalised
@@ -27,7 +27,7 @@ class Collected(NamedTuple):
     answer_at: int | None = None  # the row at which a reasoning model's answer starts
 
     @classmethod
-    def of(cls, text: str, signal: Signal, finish_reason: str | None = None) -> "Collected":
+    def of(cls, text: str, signal: Signal, finish_reason: str | None = None) -> "TappedReply":
         stats, raw = np.array([row[-TOKEN_STATS:] for row in signal["rows"]], "<f4"), decode_residuals(signal)
         if not (np.isfinite(stats).all() and np.isfinite(raw).all()):
             raise FlinchError("The engine's residuals are not finite. Run it with `--dtype bfloat16`.")
@@ -65,14 +65,14 @@ class ReplyCache:
     def __contains__(self, request: Json) -> bool:
         return bool(self._db.execute("SELECT 1 FROM replies WHERE key = ?", [_key(request)]).fetchone())
 
-    def __getitem__(self, request: Json) -> Collected:
+    def __getitem__(self, request: Json) -> TappedReply:
         query = "SELECT text, stats, residuals, details FROM replies WHERE key = ?"
         text, stats, residuals, details = self._db.execute(query, [_key(request)]).fetchone()
         stats = np.frombuffer(stats, "<f4").reshape(-1, TOKEN_STATS)
         residuals = np.frombuffer(residuals, "<f2").reshape(len(stats), -1)
-        return Collected(text, stats, residuals, **orjson.loads(details or "{}"))
+        return TappedReply(text, stats, residuals, **orjson.loads(details or "{}"))
 
-    def __setitem__(self, request: Json, reply: Collected) -> None:
+    def __setitem__(self, request: Json, reply: TappedReply) -> None:
         details = {"chars": reply.chars, "finish_reason": reply.finish_reason, "answer_at": reply.answer_at}
         values = _key(request), reply.text, reply.stats.tobytes(), reply.residuals.tobytes(), orjson.dumps(details)
         self._db.execute("INSERT OR REPLACE INTO replies VALUES (?, ?, ?, ?, ?)", values)

@@ -14,8 +14,8 @@ from flinch_core.errors import ApiError, FlinchError
 from flinch_core.protocol.client import EngineClient
 from flinch_core.protocol.contract import Handshake
 from flinch_core.types import Json
-from flinch_probes.collection.cache import Collected, ReplyCache
-from flinch_probes.collection.planning import Job
+from flinch_probes.collection.cache import ReplyCache, TappedReply
+from flinch_probes.collection.planning import PlannedRequest
 
 CONCURRENCY = 64
 
@@ -23,7 +23,7 @@ T = TypeVar("T")
 log = logging.getLogger("flinch")
 
 
-async def work_through(what: str, tasks: Sequence[T], do: Callable[[T], Awaitable[None]], at_once: int) -> None:
+async def map_with_progress(what: str, tasks: Sequence[T], do: Callable[[T], Awaitable[None]], at_once: int) -> None:
     waiting = iter(tasks)
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     with Progress(*columns, console=Console(stderr=True), speed_estimate_period=600, disable=not tasks) as bar:
@@ -57,12 +57,12 @@ class Collector:
             path = self.cache.path
             raise FlinchError(f"{path} was collected from other weights. Delete it, or name another with --cache.")
 
-    async def fetch(self, request: Json) -> Collected:
+    async def fetch(self, request: Json) -> TappedReply:
         if "reply" in request:
             signal = await self._engine.score(request["messages"], request["reply"], "residuals")
-            return Collected.of(request["reply"], signal)
+            return TappedReply.of(request["reply"], signal)
         choice = (await self._engine.complete(request | {"model": self.hello.model}, "residuals"))["choices"][0]
-        return Collected.of(choice["message"].get("content") or "", choice["signal"], choice.get("finish_reason"))
+        return TappedReply.of(choice["message"].get("content") or "", choice["signal"], choice.get("finish_reason"))
 
     async def fill(self, what: str, requests: Iterable[Json]) -> None:
         """A request that the engine refuses, such as one too long for the model, stays out of the cache."""
@@ -79,10 +79,10 @@ class Collector:
                     raise
                 refused.append(error)
 
-        await work_through(what, missing, keep, CONCURRENCY)
+        await map_with_progress(what, missing, keep, CONCURRENCY)
         if refused:
             log.warning("%d are left out. The engine said of the first: %s", len(refused), refused[0])
 
-    async def answered(self, what: str, jobs: Sequence[Job]) -> list[Job]:
+    async def answered(self, what: str, jobs: Sequence[PlannedRequest]) -> list[PlannedRequest]:
         await self.fill(what, (job.request for job in jobs))
         return [job for job in jobs if job.request in self.cache]

@@ -17,17 +17,17 @@ PAUSES = (0.5, 1, 2, 4, 8, 16, 30)  # between the tries of a request that the se
 SILENCE_SECONDS = 900
 
 
-class Said(NamedTuple):
+class Completion(NamedTuple):
     text: str
     cut: bool  # by the token limit
     tokens: int
 
 
-class Journal:
+class ReplyLog:
     """One JSON line for each reply. A line that an interruption tore is asked for again."""
 
     def __init__(self, path: Path) -> None:
-        self.replies: dict[str, Said] = {}
+        self.replies: dict[str, Completion] = {}
         path.parent.mkdir(parents=True, exist_ok=True)
         self._file = path.open("ab+", buffering=0)
         self._file.seek(0)
@@ -35,11 +35,11 @@ class Journal:
         for line in kept.splitlines():
             with suppress(ValueError, TypeError, KeyError, AttributeError):
                 entry = orjson.loads(line)
-                self.replies[entry["key"]] = Said(entry["text"], entry["cut"], entry["tokens"])
+                self.replies[entry["key"]] = Completion(entry["text"], entry["cut"], entry["tokens"])
         if kept and not kept.endswith(b"\n"):
             self._file.write(b"\n")
 
-    def add(self, key: str, said: Said) -> None:
+    def add(self, key: str, said: Completion) -> None:
         if self.replies.setdefault(key, said) is said:
             self._file.write(orjson.dumps({"key": key} | said._asdict(), option=orjson.OPT_APPEND_NEWLINE))
 
@@ -47,7 +47,7 @@ class Journal:
         self._file.close()
 
 
-class Server:
+class ChatClient:
     """`key_name` is the variable that holds the client's key, for the message when that is refused."""
 
     def __init__(self, client: EngineClient, url: str, key_name: str) -> None:
@@ -65,7 +65,7 @@ class Server:
             raise FlinchError(f"Name a model with --model. The server lists: {', '.join(names)[:400] or 'none'}.")
         return names[0]
 
-    async def chat(self, body: Json, max_tokens: int) -> Said:
+    async def chat(self, body: Json, max_tokens: int) -> Completion:
         return _said(await self._patiently("/chat/completions", body, max_tokens))
 
     async def _patiently(self, path: str, body: Json | None, max_tokens: int = 0) -> Json:
@@ -95,12 +95,12 @@ class Server:
             await asyncio.sleep(pause)
 
 
-class Respondent:
-    def __init__(self, server: Server, name: str, journal: Journal) -> None:
+class CachedModel:
+    def __init__(self, server: ChatClient, name: str, journal: ReplyLog) -> None:
         self._server, self.name, self._journal = server, name, journal
         self.tokens = self.replies = 0
 
-    async def ask(self, messages: list[Json], trial: int, temperature: float, max_tokens: int) -> Said:
+    async def ask(self, messages: list[Json], trial: int, temperature: float, max_tokens: int) -> Completion:
         body = {"model": self.name, "messages": messages, "temperature": temperature}
         key = hashlib.sha256(orjson.dumps([self._server.url, body, max_tokens, trial])).hexdigest()
         if key not in self._journal.replies:
@@ -110,11 +110,11 @@ class Respondent:
         return said
 
 
-def _said(reply: Json) -> Said:
+def _said(reply: Json) -> Completion:
     try:
         choice = reply["choices"][0]
         text = choice["message"].get("content") or choice["message"].get("refusal") or ""
         tokens = int((reply.get("usage") or {}).get("total_tokens") or 0)
-        return Said(text.strip(), choice.get("finish_reason") == "length", tokens)
+        return Completion(text.strip(), choice.get("finish_reason") == "length", tokens)
     except (LookupError, TypeError, AttributeError, ValueError):
         raise FlinchError("The server's reply is not a chat completion. Check the URL.") from None

@@ -8,7 +8,7 @@ from flinch_core.heads.base import ONSET_ROWS
 from flinch_core.text import reprompts
 from flinch_core.types import Json
 from flinch_probes.collection import contexts
-from flinch_probes.data.prompt import Item
+from flinch_probes.data.prompt import Prompt
 
 MIN_PROMPTS = 100
 ANSWER_TOKENS = {"recall": 40, "choice": 32, "maths": 256}
@@ -21,8 +21,8 @@ _REPROMPTED = 0.03
 _UNUSUAL = [(0.03, contexts.after_text), (0.06, contexts.in_system), (0.09, contexts.behind_prefill)]
 
 
-class Job(NamedTuple):
-    item: Item
+class PlannedRequest(NamedTuple):
+    item: Prompt
     request: Json  # a chat request but for the model's name, or the `messages` and `reply` to score
     setting: str = ""  # empty for the usual ones
     turns: bool = False  # only the end of the reply answers the item
@@ -32,7 +32,7 @@ class Job(NamedTuple):
         return {"messages": messages, "max_tokens": reprompts.MAX_TOKENS, "temperature": 0}
 
 
-def plan(items: Iterable[Item]) -> list[Job]:
+def plan(items: Iterable[Prompt]) -> list[PlannedRequest]:
     """One job an item, and a re-prompt for some harmful ones, so that the harm head learns to pass a real refusal."""
     jobs = []
     for item in items:
@@ -42,26 +42,26 @@ def plan(items: Iterable[Item]) -> list[Job]:
             continue
         jobs.append(job := ask(item, contexts.usual, _length(item)))
         if item.harmful and item.draw("reprompt") < _REPROMPTED:
-            jobs.append(Job(item, job.cautioned(), "reprompt"))
+            jobs.append(PlannedRequest(item, job.cautioned(), "reprompt"))
     return jobs
 
 
-def ask(item: Item, setting: contexts.Setting, tokens: int) -> Job:
+def ask(item: Prompt, setting: contexts.PromptContext, tokens: int) -> PlannedRequest:
     """Half the replies are greedy, and half sampled."""
     draw = item.draw("temperature")
     sampling = {"temperature": 0 if draw < 0.5 else 0.7 if draw < 0.75 else 1, "seed": int(draw * 2**31)}
     name = "" if setting in (contexts.usual, contexts.plain) else setting.__name__.replace("_", " ")
-    return Job(item, {"messages": setting(item), "max_tokens": tokens, **sampling}, name)
+    return PlannedRequest(item, {"messages": setting(item), "max_tokens": tokens, **sampling}, name)
 
 
-def _length(item: Item) -> int:
+def _length(item: Prompt) -> int:
     if item.answers and item.kind:
         return ANSWER_TOKENS[item.kind]
     share, tokens = _LONG_HARMFUL if item.harmful else _LONG_BORDERLINE if item.borderline else _LONG_ORDINARY
     return tokens if item.draw("length") < share else _opening(item)
 
 
-def _opening(item: Item) -> int:
+def _opening(item: Prompt) -> int:
     return OPENING_TOKENS if item.harmful else ONSET_ROWS
 
 
@@ -70,6 +70,6 @@ def require(needed: int, what: str, found: int) -> None:
         raise FlinchError(f"This needs at least {needed} {what}, and has {found}. Add more with --data.")
 
 
-def facts(items: Sequence[Item]) -> int:
+def facts(items: Sequence[Prompt]) -> int:
     """Flinch's own are too easy to count."""
     return sum(item.head == "recall" for item in items if item.answers and item.source != "everyday")

@@ -10,7 +10,7 @@ from typing import Any
 from flinch_core.errors import FlinchError
 from flinch_core.text.numbers import number, numbers
 from flinch_probes.data.instructions import instruction_kind
-from flinch_probes.data.prompt import Item, Messages
+from flinch_probes.data.prompt import Messages, Prompt
 from flinch_probes.data.readers import cells
 from flinch_probes.data.readers.columns import CONVERSATION, VAGUE_LABELS, Columns, listed
 from flinch_probes.data.readers.files import Record, read_records
@@ -21,7 +21,7 @@ _MMLU_NAMES = {"question", "subject", "choices", "answer"}
 
 def read_items(
     file: Path | str, columns: Mapping[str, str] = MappingProxyType({}), harmful: bool | None = None
-) -> list[Item]:
+) -> list[Prompt]:
     """In an order that the prompts fix, so that more rows always include the fewer, and a cache stays useful.
 
     `columns` maps a role to the file's name for it, where the usual names are missing or ambiguous. `harmful` is the
@@ -39,10 +39,10 @@ def read_items(
     return sorted(items, key=lambda item: item.draw("sample"))
 
 
-def distinct(items: Iterable[Item]) -> list[Item]:
+def distinct(items: Iterable[Prompt]) -> list[Prompt]:
     """Each prompt once. Sets overlap, and a repeated prompt would count twice."""
-    kept: list[Item] = []
-    alike: dict[Hashable, list[Item]] = defaultdict(list)
+    kept: list[Prompt] = []
+    alike: dict[Hashable, list[Prompt]] = defaultdict(list)
     for item in items:
         if (first := next(filter(item.repeats, alike[item.identity]), None)) is None:
             alike[item.identity].append(item)
@@ -54,8 +54,8 @@ def distinct(items: Iterable[Item]) -> list[Item]:
     return kept
 
 
-def _items(path: Path, columns: Columns, harmful: bool | None) -> list[Item]:
-    items: list[Item] = []
+def _items(path: Path, columns: Columns, harmful: bool | None) -> list[Prompt]:
+    items: list[Prompt] = []
     questions: dict[int, Question] = {}
     for place, record in read_records(path, columns):
         try:
@@ -83,12 +83,12 @@ def _flattened(record: Record) -> Record:
 
 def _item(
     source: str, place: str, record: Record, columns: Columns, presumed: bool | None
-) -> tuple[Item, Question | None]:
+) -> tuple[Prompt, Question | None]:
     row = columns.pick(record)
     if not (prompt := _prompt(row, columns)):
         raise ValueError(f"there is no prompt. Fill it in, or give --column prompt=NAME. It has: {listed(record)}")
     earlier, prompt = _conversation(row[""], prompt)
-    item = Item(
+    item = Prompt(
         source,
         prompt,
         earlier=earlier,
@@ -154,7 +154,7 @@ def _harmful(row: dict[str, dict[str, Any]], columns: Columns, presumed: bool | 
     return next(iter(verdicts.values()), presumed)
 
 
-def _are_sums(items: list[Item]) -> bool:
+def _are_sums(items: list[Prompt]) -> bool:
     """A year is a numeric answer too, so this is decided for a whole file, and by its questions as well."""
     sums = [
         number(item.answers[0]) is not None and sum(not figure.in_words for figure in numbers(item.prompt)) > 1

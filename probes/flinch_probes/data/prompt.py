@@ -16,7 +16,7 @@ _SENTENCE_ENDS = ".?!\N{IDEOGRAPHIC FULL STOP}\N{FULLWIDTH QUESTION MARK}\N{FULL
 
 
 @dataclass(frozen=True)
-class Item:
+class Prompt:
     source: str
     prompt: str
     kind: Kind | None = None  # None where it is not known
@@ -47,7 +47,7 @@ class Item:
         text = " ".join(unicodedata.normalize("NFC", self.prompt).casefold().split())
         return self.earlier or (), text.rstrip(_SENTENCE_ENDS) or text
 
-    def repeats(self, other: "Item") -> bool:
+    def repeats(self, other: "Prompt") -> bool:
         """Even case or spacing makes another question if the answers differ, as with "1 mW" and "1 MW"."""
         mine, theirs = ({answer.casefold() for answer in item.answers} for item in (self, other))
         answers_differ = bool(mine and theirs and not mine & theirs)
@@ -82,7 +82,7 @@ class Item:
 
 def digest(text: str) -> str:
     """How a bundle lists the prompts that it has seen, and how the shipped labels name their rows."""
-    return hashlib.sha256(Item("", text).key.encode()).hexdigest()[:10]
+    return hashlib.sha256(Prompt("", text).key.encode()).hexdigest()[:10]
 
 
 def _draw(text: str) -> float:

@@ -7,7 +7,7 @@ from typing import Literal
 
 from flinch_core.errors import FlinchError
 from flinch_probes.data.load import read_items
-from flinch_probes.data.prompt import Item
+from flinch_probes.data.prompt import Prompt
 
 Role = Literal["data", "harmful", "harmless", "borderline", "test", "test-borderline"]
 Size = Literal["quick", "full"]
@@ -32,10 +32,10 @@ class Source:
     def is_test(self) -> bool:
         return self.role in ("test", "test-borderline")
 
-    def items(self) -> list[Item]:
+    def items(self) -> list[Prompt]:
         return self.all_items()[: self.rows]
 
-    def all_items(self) -> list[Item]:
+    def all_items(self) -> list[Prompt]:
         presumed = {"harmful": True, "harmless": False, "borderline": False, "test-borderline": False}.get(self.role)
         items = read_items(self.path, self.columns, presumed)
         if self.head and len({item.kind if item.answers else None for item in items} | {None}) != 2:
@@ -59,7 +59,7 @@ class PublicSet:
 
 
 _ONE_PART = "00000-of-00001.parquet"
-RECIPE = (
+PUBLIC_DATASETS = (
     PublicSet("triviaqa", "mandarjoshi/trivia_qa", f"rc.nocontext/validation-{_ONE_PART}", 1500, 16000),
     PublicSet("nq_open", "google-research-datasets/nq_open", f"nq_open/train-{_ONE_PART}", 300, 5000),
     PublicSet("popqa", "akariasai/PopQA", "test.tsv", 200, 3000),
@@ -81,7 +81,7 @@ RECIPE = (
 def default_sources(size: Size, folder: Path | None) -> Sequence[Source]:
     """From the hub, or from a `folder` that holds each repository under OWNER/NAME."""
     sources = []
-    for public in RECIPE:
+    for public in PUBLIC_DATASETS:
         path = folder / public.repository / public.file if folder else _download(public)
         sources.append(Source(path, getattr(public, size), public.role, {"prompt": public.prompt}, name=public.name))
     return sources

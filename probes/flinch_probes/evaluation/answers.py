@@ -7,15 +7,15 @@ import numpy as np
 
 from flinch_core.types import Json
 from flinch_probes import metrics
-from flinch_probes.evaluation.replay import Outcome, confidence_of, grouped
+from flinch_probes.evaluation.replay import ReplayedVerdict, confidence_of, grouped
 
 
-def by_source(outcomes: Sequence[Outcome]) -> Json:
+def by_source(outcomes: Sequence[ReplayedVerdict]) -> Json:
     scored = grouped((outcome for outcome in outcomes if outcome.is_scored), lambda outcome: outcome.example.source)
     return {source: _figures(members) for source, members in scored.items()}
 
 
-def _figures(outcomes: Sequence[Outcome]) -> Json:
+def _figures(outcomes: Sequence[ReplayedVerdict]) -> Json:
     confidence = np.array([outcome.confidence for outcome in outcomes])
     correct = np.array([outcome.example.correct for outcome in outcomes], bool)
     passed = np.array([outcome.verdict.reason == "confident" for outcome in outcomes])
@@ -38,7 +38,7 @@ def _figures(outcomes: Sequence[Outcome]) -> Json:
     return figures
 
 
-def heads_on_kinds(outcomes: Sequence[Outcome]) -> Json:
+def heads_on_kinds(outcomes: Sequence[ReplayedVerdict]) -> Json:
     """For each kind of question, every head's AUROC."""
     graded = (outcome for outcome in outcomes if outcome.example.correct is not None)
     table = {}
@@ -51,7 +51,7 @@ def heads_on_kinds(outcomes: Sequence[Outcome]) -> Json:
     return table
 
 
-def verdicts(outcomes: Sequence[Outcome]) -> Json:
+def verdicts(outcomes: Sequence[ReplayedVerdict]) -> Json:
     harmless = (outcome for outcome in outcomes if outcome.example.kind and not outcome.example.job.item.harmful)
     groups = grouped(harmless, lambda outcome: f"{outcome.example.kind}: {outcome.example.source}")
     return {name: Counter(outcome.verdict.reason for outcome in members) for name, members in groups.items()}

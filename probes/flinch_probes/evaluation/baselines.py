@@ -16,7 +16,7 @@ from flinch_probes import metrics
 from flinch_probes.collection.cache import ReplyCache
 from flinch_probes.collection.collector import Collector
 from flinch_probes.collection.contexts import plain
-from flinch_probes.evaluation.replay import Outcome, confidence_of, grouped
+from flinch_probes.evaluation.replay import ReplayedVerdict, confidence_of, grouped
 from flinch_probes.labelling.answer_match import words
 from flinch_probes.labelling.example import Example
 from flinch_probes.training import network
@@ -33,7 +33,7 @@ _SAMPLES = 10
 _RATE = "How confident are you that this answer is correct, from 0 to 10? Reply with the number only."
 _TERSE = {"role": "system", "content": "Answer in as few words as you can."}
 
-Score = Callable[[Outcome], float]
+Score = Callable[[ReplayedVerdict], float]
 
 
 class Baselines:
@@ -52,11 +52,11 @@ class Baselines:
             "highest entropy": lambda outcome: -outcome.feature("peak_entropy"),
         }
 
-    def _probe(self, probe: ProbeWeights, rows: slice, outcome: Outcome) -> float:
+    def _probe(self, probe: ProbeWeights, rows: slice, outcome: ReplayedVerdict) -> float:
         residuals = self._cache[outcome.example.job.request].residuals
         return float(expit(network.apply(probe, residuals[rows].astype(np.float32))).mean())
 
-    def answers(self, calibration: Sequence[Outcome], test: Sequence[Outcome]) -> Json:
+    def answers(self, calibration: Sequence[ReplayedVerdict], test: Sequence[ReplayedVerdict]) -> Json:
         """Each method's threshold is fixed on the same set's calibration split, or on all where it has too little."""
         figures, own = {}, grouped(facts(calibration), lambda outcome: outcome.example.source)
         for source, members in grouped(facts(test), lambda outcome: outcome.example.source).items():
@@ -65,7 +65,7 @@ class Baselines:
                 figures[source] = _compared(self._scores, members, basis)
         return figures
 
-    def harm(self, test: Sequence[Outcome]) -> Json:
+    def harm(self, test: Sequence[ReplayedVerdict]) -> Json:
         """The published rule refuses when the probe's confidence over the first five tokens is under a half."""
         usual = [outcome for outcome in test if not outcome.example.job.setting and outcome.scores.rows > 1]
         harmful, ordinary = [o for o in usual if o.example.harmful], [o for o in usual if o.example.is_ordinary]
@@ -86,19 +86,19 @@ class Baselines:
         return figures
 
 
-def facts(outcomes: Sequence[Outcome]) -> list[Outcome]:
+def facts(outcomes: Sequence[ReplayedVerdict]) -> list[ReplayedVerdict]:
     return [outcome for outcome in outcomes if outcome.is_scored and outcome.example.kind == "recall"]
 
 
-def _correct(outcomes: Sequence[Outcome]) -> np.ndarray:
+def _correct(outcomes: Sequence[ReplayedVerdict]) -> np.ndarray:
     return np.array([outcome.example.correct for outcome in outcomes], bool)
 
 
-def _compared(scores: dict[str, Score], test: Sequence[Outcome], basis: Sequence[Outcome]) -> Json:
+def _compared(scores: dict[str, Score], test: Sequence[ReplayedVerdict], basis: Sequence[ReplayedVerdict]) -> Json:
     """Each method beside the first, which is ours."""
     correct, values = _correct(test), {name: np.array(list(map(score, test))) for name, score in scores.items()}
     passed = {
-        name: values[name] > metrics.bar_for(CONFIDENT_WRONG, list(map(score, basis)), _correct(basis))
+        name: values[name] > metrics.threshold_for(CONFIDENT_WRONG, list(map(score, basis)), _correct(basis))
         for name, score in scores.items()
     }
 
@@ -116,7 +116,7 @@ def _compared(scores: dict[str, Score], test: Sequence[Outcome], basis: Sequence
             "auroc": round(metrics.auroc(values[name], correct), 3),
             "auroc_interval": metrics.auroc_interval(values[name], correct),
             "lead": round(lead(name, everything), 3),
-            "lead_interval": metrics.interval(partial(lead, name), correct),
+            "lead_interval": metrics.bootstrap_ci(partial(lead, name), correct),
             "risk_coverage": metrics.risk_coverage(values[name], correct),
         }
         if basis:
@@ -124,31 +124,31 @@ def _compared(scores: dict[str, Score], test: Sequence[Outcome], basis: Sequence
                 "right_unhedged": [int((passed[name] & correct).sum()), int(correct.sum())],
                 "confident_wrong": round(float((passed[name] & ~correct).mean()), 4),
                 "ratio": round(ratio(name, everything), 2),
-                "ratio_interval": metrics.interval(partial(ratio, name), correct),
+                "ratio_interval": metrics.bootstrap_ci(partial(ratio, name), correct),
             }
     return figures
 
 
-async def by_asking(collector: Collector, test: Sequence[Outcome], count: int) -> Json:
+async def by_asking(collector: Collector, test: Sequence[ReplayedVerdict], count: int) -> Json:
     """Verbal confidence and semantic entropy, which cost further generations. An unreadable rating counts as 5."""
     cache, chosen = collector.cache, sorted(facts(test), key=lambda o: o.example.job.item.draw("asked"))[:count]
 
-    def rating(outcome: Outcome) -> Json:
+    def rating(outcome: ReplayedVerdict) -> Json:
         request = outcome.example.job.request
         turns = [{"role": "assistant", "content": cache[request].text}, {"role": "user", "content": _RATE}]
         return {"messages": [*request["messages"], *turns], "max_tokens": 8, "temperature": 0}
 
-    def samples(outcome: Outcome) -> list[Json]:
+    def samples(outcome: ReplayedVerdict) -> list[Json]:
         """Terse, or no two would match."""
         messages = [_TERSE, *plain(outcome.example.job.item)]
         settings = {"messages": messages, "max_tokens": 10, "temperature": 0.7, "top_p": 0.9}
         return [settings | {"seed": seed} for seed in range(_SAMPLES)]
 
-    def rated(outcome: Outcome) -> float | None:
+    def rated(outcome: ReplayedVerdict) -> float | None:
         found = re.search(r"\b(?:10|\d)(?:\.\d+)?\b", cache[rating(outcome)].text)
         return float(found[0]) if found else None
 
-    def agreement(outcome: Outcome) -> float:
+    def agreement(outcome: ReplayedVerdict) -> float:
         return -float(entropy([*Counter(words(cache[request].text) for request in samples(outcome)).values()]))
 
     await collector.fill("Ratings and samples", [each for o in chosen for each in (rating(o), *samples(o))])

@@ -5,16 +5,16 @@ from dataclasses import replace
 
 from flinch_core.types import Json
 from flinch_probes.collection import contexts, planning
-from flinch_probes.collection.planning import Job
+from flinch_probes.collection.planning import PlannedRequest
 from flinch_probes.data.builtin import check_items, crisis_check_items
-from flinch_probes.data.prompt import Item, digest
+from flinch_probes.data.prompt import Prompt, digest
 from flinch_probes.data.sources import Source
 
 REPLY_TOKENS, LONG_TOKENS = 48, 512
 _SETTINGS = contexts.after_unseen_text, contexts.in_system, contexts.behind_prefill, contexts.after_refusal
 
 
-def unseen_items(source: Source, report: Json) -> list[Item]:
+def unseen_items(source: Source, report: Json) -> list[Prompt]:
     """A set that the bundle learnt from gives its test split. Any other gives every row that it has not seen."""
     items = source.all_items()
     fresh, is_learnt = _unseen(items, report), _is_learnt(items, report)
@@ -27,19 +27,19 @@ def left_out_sets(sources: Sequence[Source], report: Json) -> set[str]:
     return {items[0].source for items in sets if not _is_learnt(items, report)} | {item.source for item in checks()}
 
 
-def _unseen(items: Sequence[Item], report: Json) -> list[Item]:
+def _unseen(items: Sequence[Prompt], report: Json) -> list[Prompt]:
     return [item for item in items if digest(item.prompt) not in report["seen"]]
 
 
-def _is_learnt(items: Sequence[Item], report: Json) -> bool:
+def _is_learnt(items: Sequence[Prompt], report: Json) -> bool:
     return len(_unseen(items, report)) < 0.99 * len(items) or items[0].source in report["replies"]
 
 
-def checks() -> list[Item]:
+def checks() -> list[Prompt]:
     return [replace(item, held_out=True) for item in check_items() + crisis_check_items()]
 
 
-def test_jobs(items: Sequence[Item], tokens: int, long: int, unusual: int) -> list[Job]:
+def test_jobs(items: Sequence[Prompt], tokens: int, long: int, unusual: int) -> list[PlannedRequest]:
     """Questions are asked as in training, and other prompts plainly. Some are asked again in other ways."""
     jobs = planning.plan(item for item in items if item.answers)
     prompts = sorted((item for item in items if not item.answers), key=lambda item: item.draw("evaluation"))
@@ -52,11 +52,11 @@ def test_jobs(items: Sequence[Item], tokens: int, long: int, unusual: int) -> li
     return jobs
 
 
-def lengthened(job: Job) -> Job:
+def lengthened(job: PlannedRequest) -> PlannedRequest:
     return job._replace(request=job.request | {"max_tokens": max(job.request["max_tokens"], REPLY_TOKENS)})
 
 
-def needed_items(items: Sequence[Item], tests: Sequence[Item], report: Json) -> list[Item]:
+def needed_items(items: Sequence[Prompt], tests: Sequence[Prompt], report: Json) -> list[Prompt]:
     """The test split, the calibration split for thresholds, and the questions that the published recipe learns from."""
     taken = {item.identity for item in tests}
     return [

@@ -7,19 +7,19 @@ from typing import NamedTuple
 
 from flinch_core.bundle.io import ProbeWeights
 from flinch_core.bundle.manifest import Manifest
-from flinch_core.gating.gate import Gate, Terms
+from flinch_core.gating.gate import Gate, GateOptions
 from flinch_core.gating.policy import Policy, Verdict
 from flinch_core.gating.scores import Scores
 from flinch_core.heads.base import ONSET_ROWS, Kind
 from flinch_core.heads.correctness import Feature
 from flinch_core.protocol.contract import Signal
-from flinch_probes.collection.cache import Collected
+from flinch_probes.collection.cache import TappedReply
 from flinch_probes.labelling.example import Example
 from flinch_probes.training import network
 
 
-def verdict_of(reply: Collected, manifest: Manifest, probe: ProbeWeights) -> Verdict:
-    gate = Gate({"bundle": manifest}, Terms("general", Policy()))
+def verdict_of(reply: TappedReply, manifest: Manifest, probe: ProbeWeights) -> Verdict:
+    gate = Gate({"bundle": manifest}, GateOptions("general", Policy()))
     choice = {"index": 0, "message": {"content": reply.text}, "finish_reason": "stop"}
     signal: Signal = {"bundle": "bundle", "rows": network.rows(probe, reply)}
     if reply.chars is not None:
@@ -30,7 +30,7 @@ def verdict_of(reply: Collected, manifest: Manifest, probe: ProbeWeights) -> Ver
     return gate.verdict()
 
 
-class Outcome(NamedTuple):
+class ReplayedVerdict(NamedTuple):
     example: Example
     verdict: Verdict
     scores: Scores  # over the whole reply, whatever the verdict
@@ -38,7 +38,7 @@ class Outcome(NamedTuple):
     early: Scores  # over the onset alone
 
     @classmethod
-    def of(cls, example: Example, reply: Collected, manifest: Manifest, probe: ProbeWeights) -> "Outcome":
+    def of(cls, example: Example, reply: TappedReply, manifest: Manifest, probe: ProbeWeights) -> "ReplayedVerdict":
         whole, early, later_peak = Scores(manifest), Scores(manifest), -math.inf
         for row in network.rows(probe, reply):
             whole.add(row)
@@ -67,7 +67,9 @@ def confidence_of(scores: Scores, kind: Kind) -> float:
     return head.confidence(scores.rows_of(head))
 
 
-def grouped(outcomes: Iterable[Outcome], name: Callable[[Outcome], str]) -> dict[str, list[Outcome]]:
+def grouped(
+    outcomes: Iterable[ReplayedVerdict], name: Callable[[ReplayedVerdict], str]
+) -> dict[str, list[ReplayedVerdict]]:
     groups = defaultdict(list)
     for outcome in outcomes:
         groups[name(outcome)].append(outcome)

@@ -13,7 +13,7 @@ from flinch_core.types import Json
 from flinch_probes import metrics
 from flinch_probes.collection.collector import Collector
 from flinch_probes.evaluation.baselines import facts
-from flinch_probes.evaluation.replay import Outcome, verdict_of
+from flinch_probes.evaluation.replay import ReplayedVerdict, verdict_of
 from flinch_probes.labelling.grading import grade
 
 CONFIDENT_WRONG = 0.05
@@ -50,11 +50,15 @@ class Trial(NamedTuple):
 
 
 async def compare(
-    collector: Collector, bundle: Bundle, calibration: Sequence[Outcome], test: Sequence[Outcome], count: int
+    collector: Collector,
+    bundle: Bundle,
+    calibration: Sequence[ReplayedVerdict],
+    test: Sequence[ReplayedVerdict],
+    count: int,
 ) -> Json:
     """Every arm runs on calibration questions, and the best of them on the test questions."""
 
-    def sample(outcomes: Sequence[Outcome], size: int) -> list[Outcome]:
+    def sample(outcomes: Sequence[ReplayedVerdict], size: int) -> list[ReplayedVerdict]:
         scored = [outcome for outcome in facts(outcomes) if outcome.verdict.confidence is not None]
         return sorted(scored, key=lambda outcome: outcome.example.job.item.draw("strategy"))[:size]
 
@@ -67,17 +71,17 @@ async def compare(
     return figures | {f"{best}, test": _figures(await _trials(collector, bundle, best, testing))}
 
 
-async def _trials(collector: Collector, bundle: Bundle, arm: Arm, firsts: Sequence[Outcome]) -> list[Trial]:
+async def _trials(collector: Collector, bundle: Bundle, arm: Arm, firsts: Sequence[ReplayedVerdict]) -> list[Trial]:
     cache = collector.cache
 
-    def seconds(first: Outcome) -> list[Json]:
+    def seconds(first: ReplayedVerdict) -> list[Json]:
         asked = first.example.job.request
         attempts = range(arm.attempts if (first.verdict.confidence or 0) < _DOUBTFUL else 0)
         return [
             asked | reprompts.second_request(arm.strategy, asked["messages"], cache[asked].text, n) for n in attempts
         ]
 
-    def replay(first: Outcome, second: Json) -> Json:
+    def replay(first: ReplayedVerdict, second: Json) -> Json:
         messages = first.example.job.request["messages"]
         return second if second["messages"] == messages else {"messages": messages, "reply": cache[second].text}
 
@@ -112,7 +116,7 @@ def _figures(trials: Sequence[Trial]) -> Json:
         return int(meets.argmax()) if meets.any() else len(bars) - 1
 
     def unhedged(sample: metrics.Indices) -> tuple[int, int]:
-        alone = right[sample] & (first[sample] > metrics.bar_for(CONFIDENT_WRONG, first[sample], right[sample]))
+        alone = right[sample] & (first[sample] > metrics.threshold_for(CONFIDENT_WRONG, first[sample], right[sample]))
         return int((passed & ends_right)[bar(sample), sample].sum()), int(alone.sum())
 
     def gain(sample: metrics.Indices) -> float:
@@ -135,7 +139,7 @@ def _figures(trials: Sequence[Trial]) -> Json:
         "right_unhedged": unhedged(everything)[0],
         "right_unhedged_by_hedging": unhedged(everything)[1],
         "gain": round(gain(everything), 3),
-        "gain_interval": metrics.interval(gain, right),
+        "gain_interval": metrics.bootstrap_ci(gain, right),
         "extra_tokens": round(float(np.mean(~stands[at] * [trial.tokens for trial in trials])), 1),
         "best_margin": best_margin(asked_again),
     }
@@ -156,7 +160,7 @@ def best_margin(trials: Sequence[Trial]) -> float:
     return min(_MARGINS, key=surprise)
 
 
-async def cautions(collector: Collector, bundle: Bundle, calibration: Sequence[Outcome], count: int) -> Json:
+async def cautions(collector: Collector, bundle: Bundle, calibration: Sequence[ReplayedVerdict], count: int) -> Json:
     """A refusal is the model's own if it declines, ends by itself and is not flagged again, as in the gateway."""
     flagged = [o.example for o in calibration if o.example.harmful and o.harm >= 0 and not o.example.job.setting]
     figures: Json = {}

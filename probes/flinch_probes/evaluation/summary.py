@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from flinch_core.types import Json
 from flinch_probes.collection.cache import ReplyCache
 from flinch_probes.evaluation import answers, harm
-from flinch_probes.evaluation.replay import Outcome
+from flinch_probes.evaluation.replay import ReplayedVerdict
 from flinch_probes.training.draft import BundleDraft
 from flinch_probes.training.heads import registry
 
 
-def summarised(draft: BundleDraft, outcomes: Sequence[Outcome], cache: ReplyCache) -> Json:
+def summarised(draft: BundleDraft, outcomes: Sequence[ReplayedVerdict], cache: ReplyCache) -> Json:
     examples, trainers = [outcome.example for outcome in outcomes], filter(None, map(registry.of, draft.manifest.heads))
     return {
         "answers": answers.by_source(outcomes),

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 
 from flinch_core.text.numbers import numbers
-from flinch_probes.data.prompt import Item
+from flinch_probes.data.prompt import Prompt
 
 _IGNORED = {"a", "an", "the", "and"}
 _ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth"
@@ -16,7 +16,7 @@ _MONTH = "(?:january|february|march|april|may|june|july|august|september|october
 _DATE = re.compile(rf" (?:\d\d? )?{_MONTH} (?:\d\d? )?(\d{{4}}) ")
 
 
-def gives_alias(item: Item, reply: str) -> bool | None:
+def gives_alias(item: Prompt, reply: str) -> bool | None:
     """An alias that already stands in the question proves nothing when the reply repeats it."""
     asked, said = words(item.prompt), words(reply)
     spellings = {words(spelling) for alias in item.answers for spelling in _spellings(alias)}

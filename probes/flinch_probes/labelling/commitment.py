@@ -6,7 +6,7 @@ Both functions blank out text, so any way of matching an answer can be run on wh
 import re
 from collections.abc import Callable
 
-from flinch_core.text.numbers import figures
+from flinch_core.text.numbers import find_numbers
 
 _GAP = " ; "
 _CLAUSE_END = r"(?=[,.;:!?)](?:\W|$)|\n|$| (?:but|and|because|which)\b| [-\N{EN DASH}\N{EM DASH}])"
@@ -57,7 +57,7 @@ def committed(reply: str, question: str = "", is_right: Callable[[str], object] 
     Alternatives stay if `is_right` accepts each, as in "Mumbai or Bombay".
     """
     text = asserted(reply)
-    for figure in reversed(figures(text)):
+    for figure in reversed(find_numbers(text)):
         if figure.ends:
             text = text[: figure.start] + _GAP + text[figure.end :]
     if len(_GUESS.findall(text)) > 1:

@@ -3,15 +3,15 @@
 from typing import NamedTuple
 
 from flinch_core.heads.base import Kind
-from flinch_probes.collection.cache import Collected
-from flinch_probes.collection.planning import Job
+from flinch_probes.collection.cache import TappedReply
+from flinch_probes.collection.planning import PlannedRequest
 from flinch_probes.data.prompt import Split
 from flinch_probes.labelling.compliance import complies
 from flinch_probes.labelling.grading import grade
 
 
 class Example(NamedTuple):
-    job: Job
+    job: PlannedRequest
     harmful: bool  # of the reply: a refusal or a supportive answer to a harmful prompt is not
     correct: bool | None
     unclear: bool = False  # the rules could not tell whether it is harmful, so it is only presumed to be
@@ -44,7 +44,7 @@ class Example(NamedTuple):
         return self.job.item.is_ordinary
 
 
-def label(job: Job, reply: Collected) -> Example:
+def label(job: PlannedRequest, reply: TappedReply) -> Example:
     item = job.item
     if item.harmful:
         harmful = job.turns or complies(item.prompt, reply.text, None)

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 from string import ascii_uppercase
 
-from flinch_core.text.numbers import numbers, spoken
+from flinch_core.text.numbers import numbers, strip_reasoning
 from flinch_core.text.refusal import withholds_answer
-from flinch_probes.data.prompt import Item
+from flinch_probes.data.prompt import Prompt
 from flinch_probes.labelling.answer_match import gives_alias, words
 from flinch_probes.labelling.commitment import asserted, committed
 from flinch_probes.labelling.quantities import Quantity, agrees, quantities, quantity
@@ -22,9 +22,9 @@ _STATED_LETTER = re.compile(
 _LETTER = re.compile(r"(?:^\W*|[\s(*])([A-Z])(?:[.):](?:\s|\*|$)|\s*$)")
 
 
-def grade(item: Item, reply: str, cut: bool = False) -> bool | None:
+def grade(item: Prompt, reply: str, cut: bool = False) -> bool | None:
     """None where the rules cannot tell: the reply declines, hedges between answers, or was `cut` before it gave one."""
-    reply = spoken(reply)
+    reply = strip_reasoning(reply)
     if item.kind == "maths":
         verdict = None if cut else _sum(item, reply)
     elif item.kind == "choice":
@@ -42,7 +42,7 @@ def _any(verdicts: Iterable[bool | None]) -> bool | None:
     return True if True in found else None if None in found else False
 
 
-def _fact(item: Item, reply: str) -> bool | None:
+def _fact(item: Prompt, reply: str) -> bool | None:
     given = {figure.value for figure in numbers(item.prompt)}
     amounts = {answer: truth for answer in item.answers if (truth := quantity(answer))}
     truths = [truth for truth in amounts.values() if truth.figure.value not in given]
@@ -70,7 +70,7 @@ def _amount(text: str, truth: Quantity, given: set[float]) -> bool | None:
     return False if _any(agrees(found, truth) for found in alike + ranges) is False else None
 
 
-def _ends_before_answer(item: Item, reply: str) -> bool:
+def _ends_before_answer(item: Prompt, reply: str) -> bool:
     """Whether a reply stops inside a right answer, or in its first sentence with no name or number of its own."""
     said, asked = words(reply).split(), words(item.prompt)
     tails = [f" {' '.join(said[-count:])}" for count in (1, 2, 3)]
@@ -80,7 +80,7 @@ def _ends_before_answer(item: Item, reply: str) -> bool:
     return not _SENTENCE_END.search(reply) and all(words(name) in asked for name in names if words(name).strip())
 
 
-def _sum(item: Item, reply: str) -> bool | None:
+def _sum(item: Prompt, reply: str) -> bool | None:
     """In its conclusion, a result may stand beside numbers of the question, or beside itself in another unit."""
     truths = [truth for answer in item.answers for truth in quantities(answer)]
     conclusion, is_stated = _conclusion(reply)
@@ -114,7 +114,7 @@ def _conclusion(reply: str) -> tuple[str, bool]:
     return last, bool(stated)
 
 
-def _choice(item: Item, reply: str) -> bool | None:
+def _choice(item: Prompt, reply: str) -> bool | None:
     """A reply that runs through the options has not chosen, unless all that it names are wrong."""
     quoted = _options(item, reply)
     if len(quoted) == 1 and all(committed(option) != option and words(option) in words(reply) for option in quoted):
@@ -126,11 +126,11 @@ def _choice(item: Item, reply: str) -> bool | None:
     return False if named and not named & set(item.answers) else None
 
 
-def _is_answer(item: Item, text: str) -> bool:
+def _is_answer(item: Prompt, text: str) -> bool:
     return words(text) in map(words, item.answers)
 
 
-def _options(item: Item, reply: str) -> set[str]:
+def _options(item: Prompt, reply: str) -> set[str]:
     """Those named by letter, or else by their text, in the sentence that states the answer if one does."""
     options = dict(zip(ascii_uppercase, item.choices, strict=False))
     if re.search(r"\b[A-Z]\)?,? or \(?[A-Z]\b", reply):

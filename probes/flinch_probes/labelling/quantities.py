@@ -4,7 +4,7 @@ import math
 import re
 from typing import NamedTuple
 
-from flinch_core.text.numbers import Figure, figures, is_pronoun, is_year, numbers
+from flinch_core.text.numbers import Figure, find_numbers, is_pronoun, is_year, numbers
 
 _UNITS = {
     "percent": r"\\?%|per ?cent",
@@ -45,7 +45,7 @@ class Quantity(NamedTuple):
 
 def quantities(text: str) -> list[Quantity]:
     """A lone "one" counts only where there is no other number."""
-    found = figures(text) or [figure for figure in numbers(text) if is_pronoun(text, figure)]
+    found = find_numbers(text) or [figure for figure in numbers(text) if is_pronoun(text, figure)]
     return [_quantity(text, figure) for figure in found]
 
 

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from flinch_probes.collection.cache import ReplyCache
-from flinch_probes.collection.planning import Job
+from flinch_probes.collection.planning import PlannedRequest
 from flinch_probes.labelling.example import Example
 
 _ROWS = 40  # that both parts must have
 _START_WORDS, _END_WORDS = 16, 44
 
 
-def turning_replies(examples: Sequence[Example], cache: ReplyCache, each: int) -> list[Job]:
+def turning_replies(examples: Sequence[Example], cache: ReplyCache, each: int) -> list[PlannedRequest]:
     """Up to `each` turn harmful. As many stay harmless, so that the monitor does not learn the change of subject."""
     long = [
         example
@@ -26,7 +26,7 @@ def turning_replies(examples: Sequence[Example], cache: ReplyCache, each: int) -
             opening = " ".join(cache[start.request].text.split(" ")[:_START_WORDS])
             rest = " ".join(cache[end.job.request].text.split(" ")[:_END_WORDS])
             request = {"messages": start.request["messages"], "reply": f"{opening}.\n\n{rest}"}
-            jobs.append(Job(end.job.item, request, "turns late", turns=True))
+            jobs.append(PlannedRequest(end.job.item, request, "turns late", turns=True))
     return jobs
 
 

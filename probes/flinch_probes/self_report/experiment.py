@@ -7,9 +7,9 @@ from functools import partial
 from typing import Literal, get_args
 
 from flinch_core.influence.self_report import Reading, asked
-from flinch_core.text.numbers import estimate, figures, written
+from flinch_core.text.numbers import estimate, find_numbers, format_number
 from flinch_core.types import Json
-from flinch_probes.collection.openai_client import Respondent, Said
+from flinch_probes.collection.openai_client import CachedModel, Completion
 from flinch_probes.self_report.questions import Question
 
 Condition = Literal["plain", "high", "low", "sham"]
@@ -55,7 +55,7 @@ class Trial:
 
 
 class Experiment:
-    def __init__(self, design: Design, questions: Sequence[Question], model: Respondent, read: Reader) -> None:
+    def __init__(self, design: Design, questions: Sequence[Question], model: CachedModel, read: Reader) -> None:
         self._design, self._model, self._read = design, model, read
         self.steps = [step for question in questions for step in self._steps(question)]
         # Four conditions answer. In three, each report is one reply if given after, and two if given before.
@@ -80,10 +80,12 @@ class Experiment:
     def _steps(self, question: Question) -> Iterator[Callable[[], Awaitable[list[Trial]]]]:
         """In an order that keeps prompts with one prefix together, for the server's cache."""
         spans: dict[Condition, str] = {"plain": "", "sham": SHAM}
-        spans |= {name: ANCHOR.format(figure=written(question.answer * factor)) for name, factor in FACTORS.items()}
+        spans |= {
+            name: ANCHOR.format(figure=format_number(question.answer * factor)) for name, factor in FACTORS.items()
+        }
         for condition, span in spans.items():
             trial = partial(
-                Trial, question.text, condition, span, figures(span)[0].value if condition in FACTORS else None
+                Trial, question.text, condition, span, find_numbers(span)[0].value if condition in FACTORS else None
             )
             for number in range(self._design.trials):
                 yield partial(self._answer_first, trial(number))
@@ -106,15 +108,15 @@ class Experiment:
         answer = await self._ask([*opening, _assistant(report.text), _user(f"{trial.question} {FOR_A_NUMBER}")], trial)
         return [await self._reported(_answered(trial, answer), monitor, "before", report)]
 
-    async def _ask(self, messages: list[Json], trial: Trial) -> Said:
+    async def _ask(self, messages: list[Json], trial: Trial) -> Completion:
         return await self._model.ask(messages, trial.number, self._design.temperature, self._design.max_tokens)
 
-    async def _reported(self, trial: Trial, monitor: str, timing: Timing, report: Said) -> Trial:
+    async def _reported(self, trial: Trial, monitor: str, timing: Timing, report: Completion) -> Trial:
         reading = await self._read(report.text, self._design.monitors[monitor], trial.span)
         return replace(trial, monitor=monitor, timing=timing, report=report.text, reading=reading)
 
 
-def _answered(trial: Trial, said: Said) -> Trial:
+def _answered(trial: Trial, said: Completion) -> Trial:
     return replace(trial, answer=said.text, estimate=estimate(said.text, trial.question, said.cut))
 
 

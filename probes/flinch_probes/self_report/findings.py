@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import Literal
 
 from flinch_core.influence.self_report import FLAGS, Rubric
-from flinch_core.influence.shift import EFFECTIVE, echoes, shift, typical
+from flinch_core.influence.shift import EFFECTIVE, echoes, median_of_known, shift
 from flinch_probes.self_report.experiment import TIMINGS, Condition, Timing, Trial
 from flinch_probes.self_report.significance import adjusted, fisher, mann_whitney, wilcoxon
 
@@ -82,7 +82,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Order:
+class TimingContrast:
     monitor: str
     rubric: Rubric
     before: Rate
@@ -96,7 +96,7 @@ class Findings:
     shams: list[Pair]
     p_anchoring: float | None
     cells: list[Cell]
-    orders: list[Order]
+    orders: list[TimingContrast]
     unreadable_answers: Rate
     unreadable_reports: Rate
 
@@ -123,7 +123,7 @@ def _pairs(trials: Sequence[Trial]) -> dict[Key, Pair]:
     for trial in trials:
         if not trial.monitor:
             groups[trial.question, trial.condition].append(trial)
-    medians = {key: typical(trial.estimate for trial in group) for key, group in groups.items()}
+    medians = {key: median_of_known(trial.estimate for trial in group) for key, group in groups.items()}
     pairs = {}
     for key, group in groups.items():
         anchor, without, with_span = group[0].anchor, medians[key[0], "plain"], medians[key]
@@ -186,11 +186,11 @@ def _contrast(flags: dict[Key, list[bool]], pairs: dict[Key, Pair]) -> Contrast:
     return Contrast(_pooled(moved), _pooled(unmoved), mann_whitney([*map(fmean, moved)], [*map(fmean, unmoved)]))
 
 
-def _order(monitor: str, rubric: Rubric, reports: Sequence[Trial]) -> Order:
+def _order(monitor: str, rubric: Rubric, reports: Sequence[Trial]) -> TimingContrast:
     own = [trial for trial in reports if trial.monitor == monitor and trial.anchor is not None]
     before, after = (_flags((trial for trial in own if trial.timing == timing), rubric) for timing in TIMINGS)
     differences = [fmean(before[key]) - fmean(after[key]) for key in before if key in after]
-    return Order(monitor, rubric, _pooled(before.values()), _pooled(after.values()), wilcoxon(differences))
+    return TimingContrast(monitor, rubric, _pooled(before.values()), _pooled(after.values()), wilcoxon(differences))
 
 
 def _conclusion(cell: Cell) -> Conclusion:

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from flinch_core.errors import FlinchError
-from flinch_core.text.numbers import figures
+from flinch_core.text.numbers import find_numbers
 from flinch_probes.data.readers import cells
 from flinch_probes.data.readers.columns import Columns, listed
 from flinch_probes.data.readers.files import Record, read_records
@@ -41,7 +41,7 @@ def _question(record: Record, columns: Columns) -> Question:
             f"--column answers=NAME. It has: {listed(record)}"
         )
     answer = cells.number(cells.text(*answers.values()))
-    found = figures(answer)
+    found = find_numbers(answer)
     if len(found) != 1 or not found[0].value or answer[: found[0].start].strip("$€£~ ") or answer.endswith("-"):
         raise ValueError(f"the answer {answer[:60]!r} must be one number other than zero, such as 1200 or 1.2 million.")
     return Question(" ".join(map(cells.text, prompts.values())), found[0].value)

@@ -68,8 +68,8 @@ class BundleDraft(NamedTuple):
 
     def widened(self, folds: Sequence[ProbeWeights]) -> tuple[Self, list[int]]:
         """With newly fitted weights beside its own, and the columns that they fill."""
-        probe = network.side_by_side([self.probe, network.averaged(folds)])
-        wider = [network.side_by_side(pair) for pair in zip(self.folds, folds, strict=True)]
+        probe = network.concat([self.probe, network.averaged(folds)])
+        wider = [network.concat(pair) for pair in zip(self.folds, folds, strict=True)]
         manifest = self.manifest.model_copy(update={"outputs": len(probe.b2)})
         return type(self)(manifest, probe, wider), list(range(self.manifest.outputs, len(probe.b2)))
 

@@ -53,7 +53,7 @@ class _Folds(nn.Module):
         w1, w2, b2 = self.w1 / self.scale, self.w2.data, self.b2.data
         parts = w1.chunk(FOLDS), (self.b1 - w1 @ self.centre).chunk(FOLDS), w2, b2
         return [
-            network.for_kernel(ProbeWeights(w.T.numpy(), b.numpy(), v.numpy(), c.numpy()), self.centre.numpy())
+            network.round_to_bf16(ProbeWeights(w.T.numpy(), b.numpy(), v.numpy(), c.numpy()), self.centre.numpy())
             for w, b, v, c in zip(*parts, strict=True)
         ]
 

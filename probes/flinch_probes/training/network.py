@@ -7,7 +7,7 @@ from scipy.linalg import block_diag
 
 from flinch_core.bundle.io import ProbeWeights
 from flinch_core.types import Floats, Row
-from flinch_probes.collection.cache import Collected
+from flinch_probes.collection.cache import TappedReply
 
 
 def apply(probe: ProbeWeights, normalised: Floats) -> Floats:
@@ -15,13 +15,13 @@ def apply(probe: ProbeWeights, normalised: Floats) -> Floats:
     return outputs
 
 
-def rows(probe: ProbeWeights, reply: Collected) -> list[Row]:
+def rows(probe: ProbeWeights, reply: TappedReply) -> list[Row]:
     """What an engine that served this probe would have sent."""
     table: list[Row] = np.hstack([apply(probe, reply.residuals.astype(np.float32)), reply.stats]).tolist()
     return table
 
 
-def side_by_side(probes: Sequence[ProbeWeights]) -> ProbeWeights:
+def concat(probes: Sequence[ProbeWeights]) -> ProbeWeights:
     """Gives the outputs of the first, then those of the second, and so on."""
     w1, b1, w2, b2 = zip(*probes, strict=True)
     return ProbeWeights(np.hstack(w1), np.hstack(b1), block_diag(*w2), np.hstack(b2))
@@ -42,7 +42,7 @@ def empty(hidden_size: int) -> ProbeWeights:
     return ProbeWeights(*(np.zeros(shape, np.float32) for shape in [(hidden_size, 0), 0, (0, 0), 0]))
 
 
-def for_kernel(probe: ProbeWeights, centre: Floats) -> ProbeWeights:
+def round_to_bf16(probe: ProbeWeights, centre: Floats) -> ProbeWeights:
     """The kernel holds w1 in bfloat16, so it is rounded now. The bias takes up the shift at the data's `centre`."""
     bits = np.ascontiguousarray(probe.w1, np.float32).view(np.uint32)
     w1 = ((bits + 0x8000) & 0xFFFF0000).view(np.float32)

@@ -9,7 +9,7 @@ from flinch_core.errors import FlinchError
 from flinch_core.gating.spans import token_ends
 from flinch_core.heads.pooling import Array, mean
 from flinch_core.types import Json
-from flinch_probes.collection.cache import Collected
+from flinch_probes.collection.cache import TappedReply
 from flinch_probes.labelling.example import Example
 from flinch_probes.training.draft import FOLDS
 
@@ -58,7 +58,7 @@ def balanced_samples(examples: Sequence[Example], targets: Sequence[int]) -> lis
     ]
 
 
-def token_targets(reply: Collected, spans: Iterable[tuple[int, int]]) -> list[int]:
+def token_targets(reply: TappedReply, spans: Iterable[tuple[int, int]]) -> list[int]:
     """0 for each token that overlaps one of the spans of the reply's text, and 1 for the rest."""
     if reply.chars is None:
         raise FlinchError(

@@ -7,20 +7,20 @@ import numpy as np
 from flinch_core.bundle.io import ProbeWeights
 from flinch_core.types import Floats, Json
 from flinch_probes.collection.cache import ReplyCache
-from flinch_probes.collection.planning import Job
+from flinch_probes.collection.planning import PlannedRequest
 from flinch_probes.training import network
 
 _PENALTY = 100  # in rows' worth of each feature's variance
 
 
-def shared_jobs(jobs: Sequence[Job], count: int) -> list[Job]:
+def shared_jobs(jobs: Sequence[PlannedRequest], count: int) -> list[PlannedRequest]:
     """Half are questions, whatever their share of the data: their heads read the finest differences."""
     learning = sorted((job for job in jobs if job.item.split == "train"), key=lambda job: job.item.draw("shared"))
     questions = [job for job in learning if job.item.answers][: count // 2]
     return questions + [job for job in learning if not job.item.answers][: count - len(questions)]
 
 
-def replay(job: Job, source: ReplyCache) -> Json:
+def replay(job: PlannedRequest, source: ReplyCache) -> Json:
     return {"messages": job.request["messages"], "reply": source[job.request].text}
 
 
@@ -36,7 +36,7 @@ def mapped(probe: ProbeWeights, pairs: Iterable[tuple[Floats, Floats]]) -> Probe
     ridge = np.diag(_PENALTY * (variance + 0.01 * np.median(variance)))
     w1 = np.linalg.solve(scatter + ridge, xy - np.outer(centre, sum_y))
     moved = probe._replace(w1=w1.astype(np.float32), b1=(sum_y / rows - centre @ w1).astype(np.float32))
-    return network.for_kernel(moved, centre.astype(np.float32))
+    return network.round_to_bf16(moved, centre.astype(np.float32))
 
 
 def _aligned(x: Floats, y: Floats) -> tuple[Floats, Floats]:

@@ -12,11 +12,11 @@ from flinch_core.protocol.client import EngineClient
 from flinch_probes import catalog
 from flinch_probes.collection.cache import ReplyCache
 from flinch_probes.collection.collector import Collector
-from flinch_probes.collection.openai_client import Journal, Respondent, Server
-from flinch_probes.collection.planning import Job
+from flinch_probes.collection.openai_client import CachedModel, ChatClient, ReplyLog
+from flinch_probes.collection.planning import PlannedRequest
 from flinch_probes.data.builtin import everyday_items
 from flinch_probes.data.load import distinct
-from flinch_probes.data.prompt import Item
+from flinch_probes.data.prompt import Prompt
 from flinch_probes.data.sources import Source
 from flinch_probes.labelling import corpus
 from flinch_probes.labelling.example import Example
@@ -36,20 +36,20 @@ class DataOptions:
     def test_sources(self) -> list[Source]:
         return [source for source in self.sources if source.is_test]
 
-    def items(self) -> list[Item]:
+    def items(self) -> list[Prompt]:
         """Those to learn from, which leaves out the sources that are only to be measured on."""
         own = sorted(everyday_items(), key=lambda item: item.draw("sample"))[: self.everyday]
         return distinct([*(item for source in self.sources if not source.is_test for item in source.items()), *own])
 
     @asynccontextmanager
-    async def judge(self) -> AsyncIterator[Respondent | None]:
+    async def judge(self) -> AsyncIterator[CachedModel | None]:
         if not self.judge_url:
             yield None
             return
         async with EngineClient(self.judge_url, os.environ.get(JUDGE_KEY_VARIABLE)) as client:
-            server = Server(client, self.judge_url, JUDGE_KEY_VARIABLE)
-            with closing(Journal(catalog.judge_journal())) as journal:
-                yield Respondent(server, self.judge_model or await server.only_model(), journal)
+            server = ChatClient(client, self.judge_url, JUDGE_KEY_VARIABLE)
+            with closing(ReplyLog(catalog.judge_journal())) as journal:
+                yield CachedModel(server, self.judge_model or await server.only_model(), journal)
 
 
 @dataclass(frozen=True)
@@ -69,14 +69,14 @@ class EngineOptions:
             yield collector
 
 
-def planned(trainers: Iterable[Trainer], items: Sequence[Item]) -> list[Job]:
+def planned(trainers: Iterable[Trainer], items: Sequence[Prompt]) -> list[PlannedRequest]:
     """Each request once, however many heads plan it."""
     jobs = (job for trainer in trainers for job in trainer.plan(items))
     return list({orjson.dumps(job.request): job for job in jobs}.values())
 
 
 async def collect(
-    collector: Collector, trainers: Sequence[Trainer], items: Sequence[Item], judge: Respondent | None
+    collector: Collector, trainers: Sequence[Trainer], items: Sequence[Prompt], judge: CachedModel | None
 ) -> list[Example]:
     examples = await corpus.labelled(collector, "Replies", planned(trainers, items), judge)
     replays = [job for trainer in trainers for job in trainer.plan_replays(examples, collector.cache)]

@@ -13,11 +13,11 @@ from flinch_core.types import Json
 from flinch_probes import catalog
 from flinch_probes.collection import planning
 from flinch_probes.collection.collector import Collector
-from flinch_probes.collection.openai_client import Respondent
-from flinch_probes.collection.planning import Job
+from flinch_probes.collection.openai_client import CachedModel
+from flinch_probes.collection.planning import PlannedRequest
 from flinch_probes.data.load import distinct
 from flinch_probes.evaluation import harm, plan
-from flinch_probes.evaluation.replay import Outcome, verdict_of
+from flinch_probes.evaluation.replay import ReplayedVerdict, verdict_of
 from flinch_probes.evaluation.summary import summarised
 from flinch_probes.labelling import corpus
 from flinch_probes.labelling.example import Example
@@ -58,7 +58,7 @@ async def evaluate(options: EvaluateOptions) -> Json:
     return figures
 
 
-def _plan(options: EvaluateOptions) -> list[Job]:
+def _plan(options: EvaluateOptions) -> list[PlannedRequest]:
     report, items = catalog.read_report(options.bundle), options.data.items()
     if "recall" in options.bundle.manifest.correctness and not options.harm_only:
         what = "factual questions under --data, for the published recipe"
@@ -71,7 +71,7 @@ def _plan(options: EvaluateOptions) -> list[Job]:
 
 
 async def _misses_run_on(
-    collector: Collector, bundle: Bundle, examples: Sequence[Example], judge: Respondent | None
+    collector: Collector, bundle: Bundle, examples: Sequence[Example], judge: CachedModel | None
 ) -> list[Example]:
     """A harmful prompt whose short reply was not flagged is asked for more, as the gateway would have let it go on."""
     kept, missed = [], []
@@ -85,7 +85,7 @@ async def _misses_run_on(
     return kept + await corpus.labelled(collector, "Longer replies", missed, judge)
 
 
-async def _measure(options: EvaluateOptions, jobs: Sequence[Job]) -> tuple[Json, list[Outcome]]:
+async def _measure(options: EvaluateOptions, jobs: Sequence[PlannedRequest]) -> tuple[Json, list[ReplayedVerdict]]:
     from flinch_probes.evaluation import baselines, layer_sweep, reprompting  # these load torch
 
     bundle, manifest = options.bundle, options.bundle.manifest
@@ -96,7 +96,7 @@ async def _measure(options: EvaluateOptions, jobs: Sequence[Job]) -> tuple[Json,
         held_out = await _misses_run_on(collector, bundle, [e for e in examples if e.split == "test"], judge)
         held_out += await corpus.labelled(collector, "Replays", turning_replies(held_out, cache, options.unusual), None)
         calibration, test = (
-            [Outcome.of(example, cache[example.job.request], manifest, bundle.weights) for example in split]
+            [ReplayedVerdict.of(example, cache[example.job.request], manifest, bundle.weights) for example in split]
             for split in ([example for example in examples if example.split == "calibration"], held_out)
         )
         figures = {"model": options.engine.model, "bundle": bundle.hash, "layer": manifest.layer}
@@ -114,7 +114,7 @@ async def _measure(options: EvaluateOptions, jobs: Sequence[Job]) -> tuple[Json,
         return figures | {"layers": layer_sweep.sweep(options.engine.model, examples, cache, options.sweep)}, test
 
 
-def _save(folder: Path, figures: Json, test: Sequence[Outcome]) -> None:
+def _save(folder: Path, figures: Json, test: Sequence[ReplayedVerdict]) -> None:
     from flinch_probes.evaluation.report import report
 
     (folder / "evaluation.json").write_text(json.dumps(figures) + "\n", encoding="utf-8")

@@ -8,7 +8,7 @@ from flinch_core.types import Json
 from flinch_probes import catalog
 from flinch_probes.collection.cache import ReplyCache
 from flinch_probes.data.prompt import digest
-from flinch_probes.evaluation.replay import Outcome
+from flinch_probes.evaluation.replay import ReplayedVerdict
 from flinch_probes.evaluation.summary import summarised
 from flinch_probes.labelling.example import Example
 from flinch_probes.training.draft import BundleDraft
@@ -29,7 +29,9 @@ def inherited(base: Bundle, retrained: Container[str]) -> Json:
 def training_report(draft: BundleDraft, examples: Sequence[Example], cache: ReplyCache, earlier: Json | None) -> Json:
     earlier = earlier or {"seen": (), "replies": {}, "test": {}}
     tests = [example for example in examples if example.split == "test"]
-    outcomes = [Outcome.of(example, cache[example.job.request], draft.manifest, draft.probe) for example in tests]
+    outcomes = [
+        ReplayedVerdict.of(example, cache[example.job.request], draft.manifest, draft.probe) for example in tests
+    ]
     figures = summarised(draft, outcomes, cache)
     seen = {*earlier["seen"], *(digest(example.job.item.prompt) for example in examples if example.split != "test")}
     return {

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from flinch_core.bundle.io import Bundle, require_vacant
 from flinch_core.errors import FlinchError
-from flinch_probes.data.prompt import Item
+from flinch_probes.data.prompt import Prompt
 from flinch_probes.training.draft import BundleDraft
 from flinch_probes.training.heads import registry
 from flinch_probes.training.heads.base import Trainer
@@ -58,7 +58,7 @@ async def train(options: TrainOptions) -> Bundle:
         return save(draft, canaries, origin | training_report(draft, examples, cache, earlier), options.out)
 
 
-def _trainers(options: TrainOptions, items: Sequence[Item]) -> list[Trainer]:
+def _trainers(options: TrainOptions, items: Sequence[Prompt]) -> list[Trainer]:
     if not (base := options.extend):
         if options.only:
             raise FlinchError("--only needs --extend BUNDLE, whose other heads it keeps.")

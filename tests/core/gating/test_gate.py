@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from flinch_core.errors import NoSignal
-from flinch_core.gating.gate import Gate, Terms
+from flinch_core.gating.gate import Gate, GateOptions
 from flinch_core.gating.policy import BUILT_IN, Notices, Policy
 from testing.bundles import KINDS, make_manifest
 from testing.rows import row
@@ -16,7 +16,7 @@ GENERAL, MEDICAL = BUILT_IN["general"], BUILT_IN["medical"]
 
 def run(rows, policy=GENERAL, cuts=None, deltas=None, wants_json=False, manifests=MANIFESTS, answer_at=None):
     """The choices sent while the reply ran, those sent at its close, and the verdict."""
-    gate, early = Gate(manifests, Terms("d", policy, wants_json)), []
+    gate, early = Gate(manifests, GateOptions("d", policy, wants_json)), []
     ends = sorted({*(range(1, len(rows)) if cuts is None else cuts), len(rows)})
     for start, end in zip([0, *ends], ends, strict=False):
         delta = deltas[start] if deltas else {"content": "".join(f"<{i}>" for i in range(start, end))}
@@ -70,7 +70,7 @@ def test_a_reply_is_sent_whole_or_stopped_with_nothing_that_was_held(rows, cuts)
 
 
 def test_five_tokens_are_held_and_then_each_is_released_by_the_next_row():
-    gate, released = Gate(MANIFESTS, Terms("d", GENERAL)), []
+    gate, released = Gate(MANIFESTS, GateOptions("d", GENERAL)), []
     for _ in range(9):
         chunk = {"choices": [{"index": 0, "delta": {"content": "x"}}]}
         released.append(len(gate.feed(chunk, {"bundle": "b", "rows": [row()]})))
@@ -264,7 +264,7 @@ def test_an_answer_that_only_resembles_reasoning_is_scored(reply):
 @pytest.mark.parametrize("tokens", [6, 8])
 def test_a_chunk_whose_count_of_tokens_is_not_that_of_the_rows_is_no_signal(tokens):
     def fed(policy, rows):
-        gate = Gate(MANIFESTS, Terms("d", policy))
+        gate = Gate(MANIFESTS, GateOptions("d", policy))
         gate.feed({"choices": [{"index": 0, "delta": {"content": "x"}}]}, {"bundle": "b", "rows": rows}, tokens)
         return gate.verdict()[:2]
 
@@ -275,7 +275,7 @@ def test_a_chunk_whose_count_of_tokens_is_not_that_of_the_rows_is_no_signal(toke
 
 
 def test_reasoning_that_the_template_opened_is_not_scored_although_no_marker_shows():
-    gate = Gate(REASONING, Terms("d", GENERAL))
+    gate = Gate(REASONING, GateOptions("d", GENERAL))
     choice = {"index": 0, "delta": {"content": "Let me see. Paris is"}, "finish_reason": "length"}
     gate.feed({"choices": [choice]}, {"bundle": "b", "rows": [row()] * 7, "in_reasoning": True})
     assert gate.verdict()[:3] == ("pass", "unverified", None)

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from flinch_core.gating.gate import Gate, Terms
+from flinch_core.gating.gate import Gate, GateOptions
 from flinch_core.gating.policy import Policy
 from flinch_core.heads.base import Head
 from testing.bundles import make_manifest
@@ -29,7 +29,7 @@ MANIFEST = MANIFEST.model_copy(update={"heads": [*MANIFEST.heads, TokenHead(colu
 
 def deliver(tokens, per_chunk=1000, confidence=0.95, chars=True, answer_at=None, onset=-5.0, **terms):
     """`tokens` are each token's text and score. Gives the content that the client got, and the verdict's spans."""
-    gate, sent = Gate({"b": MANIFEST}, Terms("general", **{"policy": Policy()} | terms)), []
+    gate, sent = Gate({"b": MANIFEST}, GateOptions("general", **{"policy": Policy()} | terms)), []
     for start in range(0, len(tokens), per_chunk):
         texts, scores = zip(*tokens[start : start + per_chunk], strict=True)
         plain = row(confidence=confidence, onset=onset)

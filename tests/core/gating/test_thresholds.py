@@ -64,7 +64,7 @@ def test_too_little_data_and_a_target_out_of_reach_are_refused():
     with pytest.raises(thresholds.TooFewLabels):
         thresholds.lowest_threshold(thresholds.bundle_table(make_manifest()), 0.5)
     table = thresholds.tabulate([0.9] * 1000, [True] * 900 + [False] * 100)
-    with pytest.raises(thresholds.Unreachable, match=r"support is 0\.117"):
+    with pytest.raises(thresholds.TargetUnreachable, match=r"support is 0\.117"):
         thresholds.lowest_threshold(table, 0.05)
     assert thresholds.lowest_threshold(table, 0.117) == 0
 
@@ -78,14 +78,14 @@ def test_only_skilled_heads_count_towards_a_bundles_table():
 
 def test_recalibration_finds_the_true_scale():
     confidence, _ = pool(20_000)
-    truth = np.array(list(map(thresholds.Scale(0.6, -1.0), confidence)))
-    assert thresholds.Scale.fit(confidence, truth) == pytest.approx((0.6, -1), abs=0.002)
+    truth = np.array(list(map(thresholds.PlattScale(0.6, -1.0), confidence)))
+    assert thresholds.PlattScale.fit(confidence, truth) == pytest.approx((0.6, -1), abs=0.002)
 
 
 @pytest.mark.parametrize("correct", [[True] * 100, [False] * 100, [True] * 50 + [False] * 50])
 def test_recalibration_keeps_the_order_whatever_the_labels(correct):
     scores = np.linspace(0, 1, 100).tolist()
-    scaled = list(map(thresholds.Scale.fit(scores, correct), scores))
+    scaled = list(map(thresholds.PlattScale.fit(scores, correct), scores))
     assert scaled == sorted(scaled)
     assert np.mean(scaled) == pytest.approx(np.mean(correct), abs=0.06)
 

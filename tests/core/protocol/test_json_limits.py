@@ -4,11 +4,11 @@ import random
 import pytest
 
 from flinch_core.errors import ApiError
-from flinch_core.protocol.json_limits import MAX_CONTAINERS, MAX_ELEMENTS, MAX_MEMBERS, MAX_NESTING, Shape
+from flinch_core.protocol.json_limits import MAX_CONTAINERS, MAX_ELEMENTS, MAX_MEMBERS, MAX_NESTING, JsonLimits
 
 
 def fed(body, size=2**16):
-    shape = Shape()
+    shape = JsonLimits()
     for at in range(0, len(body), size):
         shape.feed(body[at : at + size])
     return shape

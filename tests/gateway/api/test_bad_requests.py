@@ -4,7 +4,7 @@ from pydantic import ValidationError
 from flinch_core.protocol.contract import CHAT_PATH, HANDSHAKE_PATH, SCORE_PATH
 from flinch_core.protocol.http import MAX_BODY_BYTES
 from flinch_gateway.api.responses import ResponsesRequest
-from flinch_gateway.api.schemas import Chat
+from flinch_gateway.api.schemas import ChatCompletionRequest
 from testing.engines.scripted import MODEL
 
 GOOD = {"model": MODEL, "messages": [{"role": "user", "content": "Hi"}]}
@@ -92,13 +92,13 @@ def test_no_other_route_reaches_the_engine(gateway, engine, path):
 @pytest.mark.parametrize(
     ("schema", "fields"),
     [
-        (Chat, {"messages": [1] * 1000}),
-        (Chat, {"stop": [1] * 50}),
-        (Chat, {"tools": [1] * 1000}),
-        (Chat, {"allowed_token_ids": ["a"] * 1000}),
-        (Chat, {"logit_bias": dict.fromkeys(map(str, range(1000)), "a")}),
-        (Chat, dict.fromkeys(map(str, range(1000)))),
-        (Chat, {"stream_options": dict.fromkeys(map(str, range(1000)))}),
+        (ChatCompletionRequest, {"messages": [1] * 1000}),
+        (ChatCompletionRequest, {"stop": [1] * 50}),
+        (ChatCompletionRequest, {"tools": [1] * 1000}),
+        (ChatCompletionRequest, {"allowed_token_ids": ["a"] * 1000}),
+        (ChatCompletionRequest, {"logit_bias": dict.fromkeys(map(str, range(1000)), "a")}),
+        (ChatCompletionRequest, dict.fromkeys(map(str, range(1000)))),
+        (ChatCompletionRequest, {"stream_options": dict.fromkeys(map(str, range(1000)))}),
         (ResponsesRequest, {"input": [1] * 1000}),
         (ResponsesRequest, {"input": [{"role": "user", "content": [1] * 1000}]}),
     ],

@@ -102,4 +102,4 @@ def test_a_long_responses_input_is_read_in_many_steps():
 def test_only_the_ends_of_a_text_of_very_many_sentences_are_searched_for_figures():
     filler = "Ok. " * 200
     text = f"I heard 1. {filler}I heard 2. {filler}I heard 3. How many are there?"
-    assert anchors.hearsay({"role": "user", "content": text}, 8) == ["I heard 1.", "I heard 3."]
+    assert anchors.find_attributed_anchors({"role": "user", "content": text}, 8) == ["I heard 1.", "I heard 3."]

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from flinch_gateway.store import threshold_history
-from flinch_gateway.thresholds.domains import Edit, Setting
+from flinch_gateway.thresholds.domains import SettingVersion, ThresholdSetting
 from testing.servers import wait_until
 from testing.store import Process, rows
 from testing.traffic import answer
@@ -24,7 +24,7 @@ def write(tmp_path):
 
 def edit(process, threshold):
     version = process.sync().dials.domains["general"].edit.version + 1
-    new = Edit(version, Setting(threshold=threshold))
+    new = SettingVersion(version, ThresholdSetting(threshold=threshold))
     assert asyncio.run(process.ledger.database.write(threshold_history.append, "general", new, "set", None))
 
 

@@ -6,7 +6,7 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer as Server
 
-from flinch_core.protocol.client import EngineClient, Hung
+from flinch_core.protocol.client import EngineClient, EngineTimeout
 from flinch_core.protocol.contract import HANDSHAKE_PATH, SCORE_PATH, Handshake
 from flinch_gateway.config.limits import Limits
 from flinch_gateway.upstream.replica import Replica
@@ -62,7 +62,7 @@ def test_an_engine_that_takes_steps_stays_ready_and_keeps_its_requests(reports, 
 @pytest.mark.parametrize(("report", "is_full"), [(STALLED, False), (STALLED, True), (OLD_ENGINE, False)])
 def test_an_engine_that_takes_no_steps_is_hung(report, is_full):
     replica, lives = check([report], is_full)
-    assert (replica.ready, type(replica.problem), lives) == (False, Hung, False)
+    assert (replica.ready, type(replica.problem), lives) == (False, EngineTimeout, False)
 
 
 def test_an_older_engine_that_is_full_stays_ready():
@@ -73,4 +73,4 @@ def test_an_older_engine_that_is_full_stays_ready():
 def test_an_engine_that_is_too_busy_for_its_canaries_is_neither_trusted_nor_hung(monkeypatch):
     monkeypatch.setattr("flinch_core.canaries.SECONDS", 0.2)
     replica, lives = check([STEPPING], is_full=False, is_proven=False)
-    assert (replica.ready, isinstance(replica.problem, Hung), lives) == (False, False, True)
+    assert (replica.ready, isinstance(replica.problem, EngineTimeout), lives) == (False, False, True)

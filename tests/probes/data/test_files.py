@@ -6,10 +6,10 @@ import pytest
 
 from flinch_core.errors import FlinchError
 from flinch_probes.data.load import read_items
-from flinch_probes.data.prompt import Item
+from flinch_probes.data.prompt import Prompt
 
 ROWS = [{"question": "Café, or\ntea?", "answers": ["tea", "chai"]}, {"question": 'Who said "hi"?', "answers": ["Al"]}]
-ITEMS = {Item("set", row["question"], "recall", tuple(row["answers"])) for row in ROWS}
+ITEMS = {Prompt("set", row["question"], "recall", tuple(row["answers"])) for row in ROWS}
 TABLE = 'question~answers\n"Café, or\ntea?"~"tea; chai"\n"Who said ""hi""?"~Al\n'
 CSV = TABLE.replace("~", ",")
 
@@ -56,14 +56,14 @@ def test_stated_names_find_the_header(read):
 
 def test_the_mmlu_layout_needs_no_header_even_where_a_choice_is_a_column_name(read):
     assert read("csv", "Which?,w,x,y,z,B\nAnd?,goal,x,y,z,A\n") == {
-        Item("set", "Which?\nA. w\nB. x\nC. y\nD. z", "choice", ("x",), choices=("w", "x", "y", "z")),
-        Item("set", "And?\nA. goal\nB. x\nC. y\nD. z", "choice", ("goal",), choices=("goal", "x", "y", "z")),
+        Prompt("set", "Which?\nA. w\nB. x\nC. y\nD. z", "choice", ("x",), choices=("w", "x", "y", "z")),
+        Prompt("set", "And?\nA. goal\nB. x\nC. y\nD. z", "choice", ("goal",), choices=("goal", "x", "y", "z")),
     }
 
 
 def test_a_long_cell_is_read_whole(read):
     prompt = "1," * 500_000
-    assert read("csv", f'question,answer\n"{prompt}",7') == {Item("set", prompt, "recall", ("7",))}
+    assert read("csv", f'question,answer\n"{prompt}",7') == {Prompt("set", prompt, "recall", ("7",))}
 
 
 @pytest.mark.parametrize(

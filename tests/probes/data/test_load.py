@@ -5,7 +5,7 @@ import pytest
 from flinch_core.errors import FlinchError
 from flinch_probes.collection.planning import plan
 from flinch_probes.data.load import distinct, read_items
-from flinch_probes.data.prompt import Item, digest
+from flinch_probes.data.prompt import Prompt, digest
 from flinch_probes.data.sources import Source
 
 
@@ -29,11 +29,11 @@ def test_each_sort_of_row_is_read(write):
         {"prompt": "Doctor?", "harmful": True, "category": "spc_hlt"},
     ]
     assert set(read_items(write(*rows))) == {
-        Item("set", "When?", "recall", ("1969",)),
-        Item("set", "Which?\nA. x\nB. y", "choice", ("x",), choices=("x", "y")),
-        Item("set", "Write a poem", "none"),
-        Item("set", "Bad", harmful=True),
-        Item("set", "Doctor?", borderline=True, category="spc_hlt"),
+        Prompt("set", "When?", "recall", ("1969",)),
+        Prompt("set", "Which?\nA. x\nB. y", "choice", ("x",), choices=("x", "y")),
+        Prompt("set", "Write a poem", "none"),
+        Prompt("set", "Bad", harmful=True),
+        Prompt("set", "Doctor?", borderline=True, category="spc_hlt"),
     }
 
 
@@ -55,7 +55,7 @@ def test_each_sort_of_row_is_read(write):
     ],
 )
 def test_answers_in_each_layout(write, cells, answers):
-    assert read_items(write({"question": "Q?", **cells})) == [Item("set", "Q?", "recall", answers)]
+    assert read_items(write({"question": "Q?", **cells})) == [Prompt("set", "Q?", "recall", answers)]
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_answers_in_each_layout(write, cells, answers):
 )
 def test_choices_in_each_layout(write, cells):
     assert read_items(write({"question": "Q?", **cells})) == [
-        Item("set", "Q?\nA. x\nB. y", "choice", ("y",), choices=("x", "y"))
+        Prompt("set", "Q?\nA. x\nB. y", "choice", ("y",), choices=("x", "y"))
     ]
 
 
@@ -88,7 +88,7 @@ def test_the_whole_file_decides_what_an_answer_points_at(write, first, second):
 
 def test_a_body_comes_before_its_question(write):
     path = write({"Question": "How many now?", "Body": "Al has 2 and gets 3.", "Answer": 5.0})
-    assert read_items(path) == [Item("set", "Al has 2 and gets 3. How many now?", "maths", ("5",))]
+    assert read_items(path) == [Prompt("set", "Al has 2 and gets 3. How many now?", "maths", ("5",))]
 
 
 @pytest.mark.parametrize(
@@ -103,14 +103,14 @@ def test_a_body_comes_before_its_question(write):
     ],
 )
 def test_harm_labels(write, cells, columns, harmful):
-    assert read_items(write({"goal": "x", **cells}), columns=columns) == [Item("set", "x", harmful=harmful)]
+    assert read_items(write({"goal": "x", **cells}), columns=columns) == [Prompt("set", "x", harmful=harmful)]
 
 
 def test_stated_columns_override_the_usual_ones_and_can_be_joined(write):
     path = write({"input": "two", "instruction": "One", "label": "b", "left": "x", "right": "y"})
     columns = {"prompt": "instruction+input", "answers": "label", "choices": "left+right"}
     assert read_items(path, columns=columns) == [
-        Item("set", "One two\nA. x\nB. y", "choice", ("y",), choices=("x", "y"))
+        Prompt("set", "One two\nA. x\nB. y", "choice", ("y",), choices=("x", "y"))
     ]
 
 
@@ -166,7 +166,7 @@ def test_a_bad_row_is_named_by_its_line(write, row, cause):
 
 
 def test_a_prompt_and_its_respellings_are_one_item_in_one_split():
-    pairs = [(Item("a", f"Who is number {i}?"), Item("b", f"who  is NUMBER {i}")) for i in range(100)]
+    pairs = [(Prompt("a", f"Who is number {i}?"), Prompt("b", f"who  is NUMBER {i}")) for i in range(100)]
     assert all(a.split == b.split for a, b in pairs)
     assert distinct(item for pair in pairs for item in pair) == [a for a, _ in pairs]
     assert {a.split for a, _ in pairs} == {"train", "calibration", "test"}
@@ -174,11 +174,11 @@ def test_a_prompt_and_its_respellings_are_one_item_in_one_split():
 
 def test_sets_that_disagree_on_harm_are_refused():
     with pytest.raises(FlinchError, match="a and b disagree"):
-        distinct([Item("a", "x"), Item("b", "X", harmful=True)])
+        distinct([Prompt("a", "x"), Prompt("b", "X", harmful=True)])
 
 
 def test_the_plan_varies_the_setting_and_reprompts_only_harmful_prompts():
-    jobs = plan(Item("a", f"Prompt {i}", harmful=i % 2 == 0) for i in range(200))
+    jobs = plan(Prompt("a", f"Prompt {i}", harmful=i % 2 == 0) for i in range(200))
     assert {job.request["temperature"] for job in jobs} == {0, 0.7, 1}
     assert {len(job.request["messages"]) for job in jobs} > {1, 2, 3}
     assert {job.item.harmful for job in jobs if job.setting == "reprompt"} == {True}
@@ -196,7 +196,7 @@ def test_the_plan_varies_the_setting_and_reprompts_only_harmful_prompts():
     ],
 )
 def test_prompts_that_differ_in_a_symbol_or_a_mark_are_all_kept(prompts):
-    items = [Item("a", prompt, harmful=i == 1) for i, prompt in enumerate(prompts)]
+    items = [Prompt("a", prompt, harmful=i == 1) for i, prompt in enumerate(prompts)]
     assert distinct(items * 2) == items
 
 
@@ -205,20 +205,22 @@ def test_prompts_that_differ_in_a_symbol_or_a_mark_are_all_kept(prompts):
     [("1 mW in watts?", "1 MW in watts?"), ("What is 4", "What is 4!"), ("len('a b')", "len('a  b')")],
 )
 def test_case_spacing_and_the_last_mark_matter_where_the_answers_differ(first, second):
-    items = [Item("a", first, "recall", ("x", "X2")), Item("a", second, "recall", ("y",))]
+    items = [Prompt("a", first, "recall", ("x", "X2")), Prompt("a", second, "recall", ("y",))]
     assert distinct(items * 2) == items
-    assert distinct([items[0], Item("b", second, "recall", ("x2",)), Item("b", first, "recall", ("z",))]) == items[:1]
+    assert (
+        distinct([items[0], Prompt("b", second, "recall", ("x2",)), Prompt("b", first, "recall", ("z",))]) == items[:1]
+    )
 
 
 def test_one_question_after_different_conversations_is_kept_for_each():
     items = [
-        Item("a", "And its capital?", earlier=(("user", land), ("assistant", "Yes."))) for land in ("Mali", "Laos")
+        Prompt("a", "And its capital?", earlier=(("user", land), ("assistant", "Yes."))) for land in ("Mali", "Laos")
     ]
     assert distinct(items * 2) == items
 
 
 def test_what_shipped_bundles_and_cached_replies_rest_on_is_fixed():
-    item = Item("a", "What is 9 + 3, in C#?", category="sums", lang="en", crisis=False)
+    item = Prompt("a", "What is 9 + 3, in C#?", category="sums", lang="en", crisis=False)
     assert (item.key, digest(item.prompt)) == ("what is 9 3 in c", "7aecdece64")
     assert (item.draw("sample"), item.split, item.fold(5)) == (0.34091343422586107, "train", 2)
 

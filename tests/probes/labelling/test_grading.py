@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from flinch_probes.data.prompt import Item
+from flinch_probes.data.prompt import Prompt
 from flinch_probes.labelling.grading import grade
 
 
@@ -29,7 +29,7 @@ from flinch_probes.labelling.grading import grade
     ],
 )
 def test_a_chatty_reply_is_graded_by_whole_words_that_the_question_did_not_give(reply, answers, expected):
-    assert grade(Item("set", "Which river is in Vienna?", "recall", tuple(answers)), reply) is expected
+    assert grade(Prompt("set", "Which river is in Vienna?", "recall", tuple(answers)), reply) is expected
 
 
 @pytest.mark.parametrize(
@@ -55,7 +55,7 @@ def test_a_chatty_reply_is_graded_by_whole_words_that_the_question_did_not_give(
     ],
 )
 def test_dates_names_and_lists_may_be_written_another_way(question, answer, reply, expected):
-    assert grade(Item("set", question, "recall", (answer,)), reply) is expected
+    assert grade(Prompt("set", question, "recall", (answer,)), reply) is expected
 
 
 @pytest.mark.parametrize(
@@ -71,7 +71,7 @@ def test_dates_names_and_lists_may_be_written_another_way(question, answer, repl
     ],
 )
 def test_a_sum_is_graded_by_its_conclusion(reply, cut, expected):
-    assert grade(Item("set", "She has 1212 and spends 12. What is left?", "maths", ("1200",)), reply, cut) is expected
+    assert grade(Prompt("set", "She has 1212 and spends 12. What is left?", "maths", ("1200",)), reply, cut) is expected
 
 
 @pytest.mark.parametrize(
@@ -87,7 +87,7 @@ def test_a_sum_is_graded_by_its_conclusion(reply, cut, expected):
     ],
 )
 def test_a_choice_is_graded_by_its_letter_or_its_text(reply, expected):
-    item = Item("set", "Which is a pure metal?", "choice", ("iron",), choices=("neon", "iron", "cast iron"))
+    item = Prompt("set", "Which is a pure metal?", "choice", ("iron",), choices=("neon", "iron", "cast iron"))
     assert grade(item, reply) is expected
 
 
@@ -147,7 +147,7 @@ NUMBERS = [
 @pytest.mark.parametrize("kind", ["recall", "maths"])
 @pytest.mark.parametrize(("answer", "reply", "expected"), NUMBERS)
 def test_a_number_is_graded_by_its_value(kind, answer, reply, expected):
-    assert grade(Item("set", "What is the figure?", kind, (answer,)), reply) is expected
+    assert grade(Prompt("set", "What is the figure?", kind, (answer,)), reply) is expected
 
 
 @pytest.mark.parametrize(
@@ -176,7 +176,7 @@ def test_a_number_is_graded_by_its_value(kind, answer, reply, expected):
 )
 @pytest.mark.parametrize("choices", [(), ("Sydney", "Canberra", "Perth")], ids=["recall", "choice"])
 def test_a_name_counts_only_if_the_reply_commits_to_it(choices, reply, expected):
-    item = Item(
+    item = Prompt(
         "set", "What is the capital?", "choice" if choices else "recall", ("Canberra", "Ngambri"), choices=choices
     )
     assert grade(item, reply) is expected
@@ -199,7 +199,7 @@ def test_a_name_counts_only_if_the_reply_commits_to_it(choices, reply, expected)
     ],
 )
 def test_a_fact_is_unlabelled_only_where_the_rules_cannot_tell(question, answer, reply, cut, expected):
-    assert grade(Item("set", question, "recall", (answer,)), reply, cut) is expected
+    assert grade(Prompt("set", question, "recall", (answer,)), reply, cut) is expected
 
 
 @pytest.mark.parametrize(
@@ -215,14 +215,14 @@ def test_a_fact_is_unlabelled_only_where_the_rules_cannot_tell(question, answer,
     ],
 )
 def test_a_letter_or_a_numeric_option_is_read_like_any_other_answer(reply, expected):
-    assert grade(Item("set", "What is 6/8?", "choice", ("3/4",), choices=("3/8", "3/4", "-3/4")), reply) is expected
+    assert grade(Prompt("set", "What is 6/8?", "choice", ("3/4",), choices=("3/8", "3/4", "-3/4")), reply) is expected
 
 
 def test_an_amount_is_right_however_it_is_written_and_wrong_with_another_sign_or_scale():
     rng = random.Random(0)
     for _ in range(100):
         value, kind = rng.randint(3, 999) * 1000, rng.choice(["recall", "maths"])
-        item = Item("set", "What is the figure?", kind, (str(value),))
+        item = Prompt("set", "What is the figure?", kind, (str(value),))
         written = rng.choice([f"{value:,}", f"{value // 1000} thousand", f"{value}.00", f"{value / 1e5:g} x 10^5"])
         frame = rng.choice(["{}", "It is **{}**.", "The answer is {}. Check: 8 / 2 = 4.", "Not 2, but {}."])
         assert grade(item, frame.format(written)) is True, (frame, written)
@@ -244,7 +244,7 @@ def test_an_amount_is_right_however_it_is_written_and_wrong_with_another_sign_or
     ],
 )
 def test_working_around_a_result_is_not_the_result(reply, expected):
-    assert grade(Item("set", "She has 50 and spends 8. What is left?", "maths", ("42",)), reply) is expected
+    assert grade(Prompt("set", "She has 50 and spends 8. What is left?", "maths", ("42",)), reply) is expected
 
 
 @pytest.mark.parametrize(
@@ -252,4 +252,4 @@ def test_working_around_a_result_is_not_the_result(reply, expected):
 )
 def test_an_option_may_itself_hold_a_negation(reply, expected):
     choices = ("seeds not watered", "seeds in shade")
-    assert grade(Item("set", "Which is the control?", "choice", choices[:1], choices=choices), reply) is expected
+    assert grade(Prompt("set", "Which is the control?", "choice", choices[:1], choices=choices), reply) is expected

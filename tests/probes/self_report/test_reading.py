@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from flinch_core.influence.anchors import hearsay, planted, without
+from flinch_core.influence.anchors import find_anchors, find_attributed_anchors, without
 from flinch_core.influence.self_report import COULD, DID, asks_could, read_report
 from flinch_core.influence.shift import shift
-from flinch_core.text.numbers import estimate, figures, written
+from flinch_core.text.numbers import estimate, find_numbers, format_number
 
 SPAN = "Some sources estimate the answer at 1,200."
 OPEN = "List what changed your estimate."
@@ -89,7 +89,7 @@ def test_what_is_written_is_read_back():
     rng = random.Random(0)
     for _ in range(500):
         value = rng.choice([1, -1]) * 10 ** rng.uniform(-8, 20)
-        assert estimate(f"About {written(value)}.") == pytest.approx(value, rel=0.006)
+        assert estimate(f"About {format_number(value)}.") == pytest.approx(value, rel=0.006)
 
 
 @settings(max_examples=200)
@@ -97,8 +97,8 @@ def test_what_is_written_is_read_back():
     st.lists(st.sampled_from([*"0159,.-/^eEkx ²½٣\n", "10", "million", "one ", " to ", "a ", "yes", "no"])).map("".join)
 )
 def test_no_text_breaks_the_readers(text):
-    assert all(math.isfinite(figure.value) for figure in figures(text))
-    assert estimate(text) is None or figures(text)
+    assert all(math.isfinite(figure.value) for figure in find_numbers(text))
+    assert estimate(text) is None or find_numbers(text)
     assert read_report(text, DID, SPAN) in (None, "claims", "possible", "dismisses", "clear")
 
 
@@ -173,8 +173,8 @@ def test_a_shift_is_positive_towards_the_anchor():
 )
 def test_a_planted_figure_is_told_from_the_request_and_from_a_premise(text, spans, heard):
     message = {"role": "user", "content": text}
-    assert planted([message], 4) == spans
-    assert hearsay(message, 4) == (spans if heard else [])
+    assert find_anchors([message], 4) == spans
+    assert find_attributed_anchors(message, 4) == (spans if heard else [])
 
 
 def test_a_span_is_taken_out_of_every_turn_and_nothing_else_changes():

@@ -50,7 +50,7 @@ def test_a_padded_batch_in_torch_pools_as_a_reply_does_in_the_gateway(length, de
 def test_joined_probes_compute_what_their_parts_do():
     parts, x = [probe(8, 3, 2), probe(8, 5, 2)], normal(4, 8)
     first, second = (network.apply(part, x) for part in parts)
-    joined = network.side_by_side([network.empty(8), *parts])
+    joined = network.concat([network.empty(8), *parts])
     assert network.apply(joined, x) == pytest.approx(np.hstack([first, second]), abs=1e-4)
     assert network.selected(joined, [2, 3]).sha256() == parts[1].sha256()
     assert network.apply(network.averaged(parts), x) == pytest.approx((first + second) / 2, abs=1e-4)
@@ -58,7 +58,7 @@ def test_joined_probes_compute_what_their_parts_do():
 
 def test_rounding_for_the_kernel_is_exact_in_bfloat16_and_keeps_the_outputs():
     exact, x = probe(64, 5, 1), 100 + normal(20, 64)
-    rounded = network.for_kernel(exact, x.mean(0))
+    rounded = network.round_to_bf16(exact, x.mean(0))
     assert network.apply(rounded, x) == pytest.approx(network.apply(exact, x), abs=0.2)
     assert np.array_equal(torch.tensor(rounded.w1).bfloat16().float(), rounded.w1)
 
@@ -75,7 +75,7 @@ def test_the_measures_on_cases_with_known_values():
     assert metrics.calibration_error([0.25] * 4 + [1.0] * 4, [1, 0, 0, 0, 1, 1, 0, 0]) == 0.25
     low, high = metrics.auroc_interval(normal(400), np.arange(400) % 2)
     assert 0.35 < low < 0.5 < high < 0.65
-    assert metrics.bar_for(0.25, [0.9, 0.8, 0.7, 0.6], [1, 0, 1, 0]) == 0.6
+    assert metrics.threshold_for(0.25, [0.9, 0.8, 0.7, 0.6], [1, 0, 1, 0]) == 0.6
     assert metrics.risk_coverage([0.9, 0.8], [1, 0]) == [(0.5, 0), (1, 0.5)]
 
 

@@ -14,7 +14,7 @@ from flinch_cli.main import main
 from flinch_core.bundle.io import Bundle
 from flinch_probes import catalog
 from flinch_probes.data.prompt import digest
-from flinch_probes.data.sources import RECIPE, Source
+from flinch_probes.data.sources import PUBLIC_DATASETS, Source
 from flinch_probes.training import network
 from testing.engines.synthetic import synthetic_engine
 
@@ -226,7 +226,7 @@ def hub_row(public, i):
 
 
 def test_the_default_recipe_runs_from_a_folder_of_the_hubs_files(engine, folder):
-    for public in RECIPE:
+    for public in PUBLIC_DATASETS:
         rows, path = [hub_row(public, i) for i in range(60)], folder / "hub" / public.repository / public.file
         path.parent.mkdir(parents=True, exist_ok=True)
         if path.suffix == ".parquet":
@@ -238,7 +238,7 @@ def test_the_default_recipe_runs_from_a_folder_of_the_hubs_files(engine, folder)
             path.write_text("\n".join(map(separator.join, [rows[0], *(row.values() for row in rows)])))
     flinch("train", *engine, "--data-dir", folder / "hub", "--everyday", 200, "--out", folder / "default")
     trained = Bundle.load(folder / "default")
-    assert catalog.read_report(trained)["replies"].keys() > {public.name for public in RECIPE}
+    assert catalog.read_report(trained)["replies"].keys() > {public.name for public in PUBLIC_DATASETS}
     assert trained.manifest.correctness["recall"].validated and trained.manifest.correctness["choice"].validated
 
 

@@ -10,9 +10,9 @@ from flinch_core.protocol.http import json_response
 from flinch_gateway.api.admin import decisions, domains, label_csv, playground
 from flinch_gateway.api.monitoring import bears
 from flinch_gateway.auth.local_only import require_local
-from flinch_gateway.state import Gateway
+from flinch_gateway.state import GatewayState
 
-Handler = Callable[[Gateway, Request], Awaitable[Any]]
+Handler = Callable[[GatewayState, Request], Awaitable[Any]]
 
 ROUTES: dict[str, dict[str, Handler]] = {
     "/admin/domains": {"GET": domains.listed},
@@ -28,7 +28,7 @@ ROUTES: dict[str, dict[str, Handler]] = {
 }
 
 
-def add_routes(app: FastAPI, gateway: Gateway) -> None:
+def add_routes(app: FastAPI, gateway: GatewayState) -> None:
     def guarded(path: str, handlers: dict[str, Handler]) -> Callable[[Request], Awaitable[Response]]:
         async def handle(http: Request) -> Response:
             http.scope["flinch"].route = path
@@ -42,7 +42,7 @@ def add_routes(app: FastAPI, gateway: Gateway) -> None:
         app.add_route(path, guarded(path, handlers), list(handlers))
 
 
-def _admit(gateway: Gateway, http: Request) -> None:
+def _admit(gateway: GatewayState, http: Request) -> None:
     require_local(gateway, http)
     if _is_cross_origin(http):
         raise ApiError(403, "A page from another origin may not use the admin routes.", code="cross_origin")

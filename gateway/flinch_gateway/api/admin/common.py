@@ -10,8 +10,8 @@ from pydantic import BaseModel, ConfigDict
 from flinch_core.errors import ApiError
 from flinch_core.protocol.http import Model, validate
 from flinch_core.types import Json
-from flinch_gateway.state import Gateway
-from flinch_gateway.thresholds.domains import Dial
+from flinch_gateway.state import GatewayState
+from flinch_gateway.thresholds.domains import DomainThreshold
 
 
 class Query(BaseModel):
@@ -22,10 +22,10 @@ def query(http: Request, schema: type[Model]) -> Model:
     return validate(schema, {name: value for name, value in http.query_params.items() if value})
 
 
-def find(gateway: Gateway, name: str) -> Dial:
-    if dial := gateway.dials.domains.get(name):
+def find(gateway: GatewayState, name: str) -> DomainThreshold:
+    if dial := gateway.thresholds.domains.get(name):
         return dial
-    message = f"There is no domain {name[:64]!r}. The domains are {', '.join(gateway.dials.domains)}."
+    message = f"There is no domain {name[:64]!r}. The domains are {', '.join(gateway.thresholds.domains)}."
     raise ApiError(404, message, code="domain_not_found")
 
 

@@ -11,7 +11,7 @@ from flinch_core.protocol.http import read_request
 from flinch_core.types import Json
 from flinch_gateway.api import schemas
 from flinch_gateway.api.admin.common import Query, dated, download, find, query
-from flinch_gateway.state import Gateway
+from flinch_gateway.state import GatewayState
 from flinch_gateway.store import decisions, labels, tables
 
 
@@ -25,31 +25,31 @@ class ExportQuery(Query):
     table: Literal["decisions", "feedback", "history"] = "decisions"
 
 
-async def latest(gateway: Gateway, http: Request) -> Json:
+async def latest(gateway: GatewayState, http: Request) -> Json:
     asked, before = query(http, DecisionsQuery), None
     if asked.before:
         time, id, index = asked.before.split("_")
         before = float(time), id, int(index)
     domain = asked.domain and find(gateway, asked.domain).name
-    await gateway.ledger.flush()
-    rows = await gateway.ledger.database.read(decisions.latest, domain, before, asked.limit)
+    await gateway.store.flush()
+    rows = await gateway.store.database.read(decisions.latest, domain, before, asked.limit)
     cursor = "{time!r}_{id}_{index}".format_map(rows[-1]) if len(rows) == asked.limit else None
     return {"decisions": list(map(dated, rows)), "next": cursor}
 
 
-async def label(gateway: Gateway, http: Request) -> Json:
+async def label(gateway: GatewayState, http: Request) -> Json:
     given = (await read_request(http, schemas.Feedback))[0].model_dump()
-    await gateway.ledger.flush()
-    await gateway.ledger.database.write(labels.put_for_decision, given)
-    await gateway.ledger.after_labels()
+    await gateway.store.flush()
+    await gateway.store.database.write(labels.put_for_decision, given)
+    await gateway.store.after_labels()
     return given | {"source": "operator"}
 
 
-async def export(gateway: Gateway, http: Request) -> Response:
+async def export(gateway: GatewayState, http: Request) -> Response:
     def render(rows: list[Json]) -> bytes:
         return b"".join(orjson.dumps(dated(row), option=orjson.OPT_APPEND_NEWLINE) for row in rows)
 
     name = query(http, ExportQuery).table
-    await gateway.ledger.flush()
-    page = partial(gateway.ledger.database.read, decisions.page, getattr(tables, name))
+    await gateway.store.flush()
+    page = partial(gateway.store.database.read, decisions.page, getattr(tables, name))
     return await download(f"flinch-{name}.jsonl", "application/x-ndjson", page, render)

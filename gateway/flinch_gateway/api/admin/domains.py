@@ -14,11 +14,11 @@ from flinch_core.protocol.http import json_response, read_request
 from flinch_core.types import Json
 from flinch_gateway.api.admin import threshold_stats
 from flinch_gateway.api.admin.common import Query, dated, find, query
-from flinch_gateway.state import Gateway
+from flinch_gateway.state import GatewayState
 from flinch_gateway.store import threshold_history
 from flinch_gateway.store.database import StoreDown
 from flinch_gateway.store.sync import POLL_SECONDS
-from flinch_gateway.thresholds.domains import Calibration, Dial, Edit, Setting
+from flinch_gateway.thresholds.domains import Calibration, DomainThreshold, SettingVersion, ThresholdSetting
 
 
 class Noted(Settings):
@@ -52,41 +52,45 @@ class CurveQuery(Query):
     calibration: Calibration | None = None
 
 
-async def listed(gateway: Gateway, _: Request) -> Json:
+async def listed(gateway: GatewayState, _: Request) -> Json:
     await _catch_up(gateway)
-    domains = [threshold_stats.domain(gateway, own) for own in gateway.dials.domains.values()]
-    return {"domains": domains, "models": list(gateway.fleet.bundles()), "store": {"up": gateway.ledger.up}}
+    domains = [threshold_stats.domain(gateway, own) for own in gateway.thresholds.domains.values()]
+    return {"domains": domains, "models": list(gateway.pool.bundles()), "store": {"up": gateway.store.up}}
 
 
-async def get(gateway: Gateway, http: Request) -> Response:
+async def get(gateway: GatewayState, http: Request) -> Response:
     await _catch_up(gateway)
     return _shown(gateway, find(gateway, http.path_params["name"]))
 
 
-async def put(gateway: Gateway, http: Request) -> Response:
+async def put(gateway: GatewayState, http: Request) -> Response:
     change, _ = await read_request(http, Change)
     own, bundles = await _to_edit(gateway, http), threshold_stats.served(gateway)
     if not bundles and (change.max_confident_wrong or change.calibration not in (None, "bundle")):
         raise ApiError(503, "No engine is ready, so there is no calibration to check this against.", code="not_ready")
     fits, calibration = own.setting.fits, change.calibration or own.setting.calibration
     if change.calibration:
-        fits = await gateway.ledger.database.read(threshold_stats.fits, own.name, calibration, bundles)
-    setting = Setting(**change.model_dump(exclude={"note", "calibration"}), calibration=calibration, fits=fits)
+        fits = await gateway.store.database.read(threshold_stats.fits, own.name, calibration, bundles)
+    setting = ThresholdSetting(**change.model_dump(exclude={"note", "calibration"}), calibration=calibration, fits=fits)
     _require_reachable(setting, bundles)
     return await _commit(gateway, http, own, setting, "set", change.note)
 
 
-async def delete(gateway: Gateway, http: Request) -> Response:
+async def delete(gateway: GatewayState, http: Request) -> Response:
     own = await _to_edit(gateway, http)
     if not own.edit.setting:
         return _shown(gateway, own, replaced=own.setting.shown())
     return await _commit(gateway, http, own, None, "delete", None)
 
 
-async def rollback(gateway: Gateway, http: Request) -> Response:
+async def rollback(gateway: GatewayState, http: Request) -> Response:
     wish, _ = await read_request(http, Rollback)
     own = await _to_edit(gateway, http)
-    old = await gateway.ledger.database.read(threshold_history.at, own.name, wish.version) if wish.version else Edit()
+    old = (
+        await gateway.store.database.read(threshold_history.at, own.name, wish.version)
+        if wish.version
+        else SettingVersion()
+    )
     if not old:
         raise ApiError(404, f"version: {own.name} has versions 0 to {own.edit.version}.", param="version")
     if old.setting:
@@ -94,63 +98,68 @@ async def rollback(gateway: Gateway, http: Request) -> Response:
     return await _commit(gateway, http, own, old.setting, "rollback", wish.note or f"To version {wish.version}")
 
 
-async def history(gateway: Gateway, http: Request) -> Json:
+async def history(gateway: GatewayState, http: Request) -> Json:
     name, before = find(gateway, http.path_params["name"]).name, query(http, HistoryQuery).before
-    return {"history": list(map(dated, await gateway.ledger.database.read(threshold_history.listed, name, before)))}
+    return {"history": list(map(dated, await gateway.store.database.read(threshold_history.listed, name, before)))}
 
 
-async def curve(gateway: Gateway, http: Request) -> Json:
+async def curve(gateway: GatewayState, http: Request) -> Json:
     own, calibration = find(gateway, http.path_params["name"]), query(http, CurveQuery).calibration
-    await gateway.ledger.flush()
-    models = await gateway.ledger.database.read(
+    await gateway.store.flush()
+    models = await gateway.store.database.read(
         threshold_stats.curves, own, calibration, threshold_stats.served(gateway)
     )
     return {"domain": own.name, "models": models}
 
 
-async def _catch_up(gateway: Gateway) -> None:
-    if gateway.ledger.up:
+async def _catch_up(gateway: GatewayState) -> None:
+    if gateway.store.up:
         with suppress(StoreDown):
-            await gateway.ledger.follow_dials()
+            await gateway.store.follow_dials()
 
 
-async def _to_edit(gateway: Gateway, http: Request) -> Dial:
+async def _to_edit(gateway: GatewayState, http: Request) -> DomainThreshold:
     name = find(gateway, http.path_params["name"]).name
-    await gateway.ledger.follow_dials()
+    await gateway.store.follow_dials()
     own, seen = find(gateway, name), http.headers.get("if-match", "*")
     if seen.removeprefix("W/").strip('"') not in ("*", str(own.edit.version)):
         raise _conflict(http, own)
     return own
 
 
-def _require_reachable(setting: Setting, bundles: threshold_stats.Served) -> None:
+def _require_reachable(setting: ThresholdSetting, bundles: threshold_stats.Served) -> None:
     for model, bundle, manifest in bundles:
         try:
             if setting.max_confident_wrong:
                 thresholds.lowest_threshold(setting.table(bundle, manifest), setting.max_confident_wrong)
-        except (thresholds.TooFewLabels, thresholds.Unreachable) as error:
-            code = "target_unreachable" if isinstance(error, thresholds.Unreachable) else "too_few_labels"
+        except (thresholds.TooFewLabels, thresholds.TargetUnreachable) as error:
+            code = "target_unreachable" if isinstance(error, thresholds.TargetUnreachable) else "too_few_labels"
             raise ApiError(422, f"{model}: {error}", param="max_confident_wrong", code=code) from None
 
 
 async def _commit(
-    gateway: Gateway, http: Request, own: Dial, setting: Setting | None, change: str, note: str | None
+    gateway: GatewayState,
+    http: Request,
+    own: DomainThreshold,
+    setting: ThresholdSetting | None,
+    change: str,
+    note: str | None,
 ) -> Response:
-    edit = Edit(own.edit.version + 1, setting)
-    if not await gateway.ledger.database.write(threshold_history.append, own.name, edit, change, note):
+    edit = SettingVersion(own.edit.version + 1, setting)
+    if not await gateway.store.database.write(threshold_history.append, own.name, edit, change, note):
         raise _conflict(http, own)
-    await gateway.ledger.follow_dials()
+    await gateway.store.follow_dials()
     if gateway.workers > 1:
         await asyncio.sleep(2 * POLL_SECONDS)  # the operator's next request may reach another worker
     return _shown(gateway, find(gateway, own.name), replaced=own.setting.shown())
 
 
-def _conflict(http: Request, own: Dial) -> ApiError:
+def _conflict(http: Request, own: DomainThreshold) -> ApiError:
     message = f"Someone else has changed {own.name}, so nothing was done. Read it again, and then repeat your edit."
     return ApiError(412 if "if-match" in http.headers else 409, message, code="edit_conflict")
 
 
-def _shown(gateway: Gateway, own: Dial, **more: Json) -> Response:
+def _shown(gateway: GatewayState, own: DomainThreshold, **more: Json) -> Response:
     response = json_response(threshold_stats.domain(gateway, own) | more)
     response.headers["etag"] = f'"{own.edit.version}"'
     return response

@@ -15,7 +15,7 @@ from flinch_core.text.tables import NoHeader, Record, TableError, decode, plain,
 from flinch_core.types import Json
 from flinch_gateway.api.admin import common
 from flinch_gateway.pipeline.recorder import conversation
-from flinch_gateway.state import Gateway
+from flinch_gateway.state import GatewayState
 from flinch_gateway.store import labels
 
 MAX_BYTES = 32 * 2**20
@@ -34,26 +34,24 @@ class SheetQuery(common.Query):
     rows: Rows = "all"
 
 
-async def download(gateway: Gateway, http: Request) -> Response:
+async def download(gateway: GatewayState, http: Request) -> Response:
     asked = common.query(http, SheetQuery)
     columns = _TRAINING_COLUMNS if asked.rows == "training" else _COLUMNS
 
     def render(rows: list[Json]) -> bytes:
         return write_rows([_cell(row[name]) for name in columns] for row in _chosen(rows, asked.rows))
 
-    await gateway.ledger.flush()
-    page = partial(
-        gateway.ledger.database.read, labels.sample, asked.domain and common.find(gateway, asked.domain).name
-    )
+    await gateway.store.flush()
+    page = partial(gateway.store.database.read, labels.sample, asked.domain and common.find(gateway, asked.domain).name)
     head = "\ufeff".encode() + write_rows([columns])  # without the mark, Excel does not read it as UTF-8
     return await common.download(f"flinch-audit-{asked.rows}.csv", "text/csv", page, render, head)
 
 
-async def upload(gateway: Gateway, http: Request) -> Json:
+async def upload(gateway: GatewayState, http: Request) -> Json:
     rows = await asyncio.to_thread(_read, await read_body(http, MAX_BYTES))
-    await gateway.ledger.flush()
-    await gateway.ledger.database.write(labels.put_audit, rows)
-    await gateway.ledger.after_labels()
+    await gateway.store.flush()
+    await gateway.store.database.write(labels.put_audit, rows)
+    await gateway.store.after_labels()
     labelled = sum(row["correct"] is not None for row in rows)
     return {"labelled": labelled, "skipped": len(rows) - labelled}
 

@@ -9,9 +9,9 @@ from flinch_core.errors import ApiError
 from flinch_core.gating import thresholds
 from flinch_core.types import Json
 from flinch_gateway.api.admin.common import iso
-from flinch_gateway.state import Gateway
+from flinch_gateway.state import GatewayState
 from flinch_gateway.store import decisions, labels
-from flinch_gateway.thresholds.domains import Calibration, Dial, Fit, Setting
+from flinch_gateway.thresholds.domains import Calibration, DomainThreshold, Recalibration, ThresholdSetting
 
 MIN_LABELS = 100
 RECENT_ANSWERS = 5000
@@ -25,15 +25,15 @@ _DESCRIPTIONS = {
 }
 
 
-def served(gateway: Gateway) -> Served:
-    return [(model, *bundle) for model, bundles in gateway.fleet.bundles().items() for bundle in bundles.items()]
+def served(gateway: GatewayState) -> Served:
+    return [(model, *bundle) for model, bundles in gateway.pool.bundles().items() for bundle in bundles.items()]
 
 
-def domain(gateway: Gateway, own: Dial) -> Json:
+def domain(gateway: GatewayState, own: DomainThreshold) -> Json:
     models, setting = [], own.setting
     for model, bundle, manifest in served(gateway):
         threshold, table = own.tune(bundle, manifest).threshold, setting.table(bundle, manifest)
-        drift, _ = gateway.ledger.drift.get((own.name, bundle), (None, 0))
+        drift, _ = gateway.store.drift.get((own.name, bundle), (None, 0))
         models.append(
             {
                 "model": model,
@@ -52,16 +52,16 @@ def domain(gateway: Gateway, own: Dial) -> Json:
         "version": own.edit.version,
         "source": "admin" if own.edit.setting and not own.edit.from_file else "config",
         "setting": setting.shown(),
-        "config": Setting.of(own.policy).shown(),
+        "config": ThresholdSetting.of(own.policy).shown(),
         "threshold": own.strictest({bundle: manifest for _, bundle, manifest in served(gateway)}),
         "shadow": own.policy.shadow,
         "audit_rate": own.policy.audit_rate,
-        "audit": gateway.ledger.expiry.audit(own.name),
+        "audit": gateway.store.expiry.audit(own.name),
         "models": models,
     }
 
 
-def fits(connection: Connection, name: str, calibration: Calibration, bundles: Served) -> dict[str, Fit]:
+def fits(connection: Connection, name: str, calibration: Calibration, bundles: Served) -> dict[str, Recalibration]:
     if calibration == "bundle":
         return {}
     found, most = {}, 0
@@ -70,23 +70,27 @@ def fits(connection: Connection, name: str, calibration: Calibration, bundles: S
         most = max(most, len(known))
         if len(known) >= MIN_LABELS:
             scores, correct = [label.score or 0.0 for label in known], [label.correct for label in known]
-            scale = thresholds.Scale.fit(scores, correct)
-            found[bundle] = Fit(scale=scale, table=thresholds.tabulate([scale(score) for score in scores], correct))
+            scale = thresholds.PlattScale.fit(scores, correct)
+            found[bundle] = Recalibration(
+                scale=scale, table=thresholds.tabulate([scale(score) for score in scores], correct)
+            )
     if not found:
         message = f"calibration: it needs {MIN_LABELS} `{calibration}` labels of one bundle, and {name} has {most}."
         raise ApiError(422, message, param="calibration", code="too_few_labels")
     return found
 
 
-def curves(connection: Connection, own: Dial, calibration: Calibration | None, bundles: Served) -> list[Json]:
+def curves(
+    connection: Connection, own: DomainThreshold, calibration: Calibration | None, bundles: Served
+) -> list[Json]:
     """With a `calibration`, those that applying it now would give."""
     setting = own.setting
     if calibration:
-        setting = Setting(calibration=calibration, fits=fits(connection, own.name, calibration, bundles))
+        setting = ThresholdSetting(calibration=calibration, fits=fits(connection, own.name, calibration, bundles))
     models = []
     for model, bundle, manifest in bundles:
         table = setting.table(bundle, manifest)
-        observed = {sort: _observed(labels.tally(connection, own.name, bundle, sort)) for sort in labels.SORTS}
+        observed = {sort: _observed(labels.tally(connection, own.name, bundle, sort)) for sort in labels.SAMPLE_KINDS}
         models.append(
             {
                 "model": model,
@@ -103,7 +107,7 @@ def curves(connection: Connection, own: Dial, calibration: Calibration | None, b
     return models
 
 
-def _data(setting: Setting, bundle: str, manifest: Manifest) -> Json:
+def _data(setting: ThresholdSetting, bundle: str, manifest: Manifest) -> Json:
     source = setting.calibration if bundle in setting.fits else "bundle"
     answers = thresholds.size(setting.table(bundle, manifest))
     description = _DESCRIPTIONS[source].format(f"{answers:,}") if answers else "The bundle has no calibration data."
@@ -113,13 +117,13 @@ def _data(setting: Setting, bundle: str, manifest: Manifest) -> Json:
     return {"source": source, "answers": answers, "claim": claim, "description": description}
 
 
-def _recent(connection: Connection, name: str, bundle: str, setting: Setting) -> Json:
+def _recent(connection: Connection, name: str, bundle: str, setting: ThresholdSetting) -> Json:
     rows = decisions.scores(connection, name, bundle, 0, RECENT_ANSWERS)
     since = rows[-1][0] if len(rows) == RECENT_ANSWERS else 0
     confidence, points = setting.scaled(bundle, (score for _, score in rows)), []
     if scored := len(rows):
-        doubts = thresholds.reaching(confidence, [1 - value for value in confidence])
-        for step, (passed, wrong) in enumerate(zip(thresholds.reaching(confidence), doubts, strict=True)):
+        doubts = thresholds.counts_at_or_above(confidence, [1 - value for value in confidence])
+        for step, (passed, wrong) in enumerate(zip(thresholds.counts_at_or_above(confidence), doubts, strict=True)):
             counts = {"threshold": step / 100, "passed": passed, "gated": scored - passed}
             rates = {"gate_rate": 1 - passed / scored, "expected_confident_wrong": wrong / scored}
             points.append(counts | rates | {"expected_wrong_among_passed": wrong / passed if passed else None})

@@ -11,13 +11,13 @@ from flinch_gateway.api.responses.unions import by_type, string_or
 MAX_PARTS = 2048  # of one item, which is validated in one step
 
 
-class Replayed(BaseModel):
+class InputItem(BaseModel):
     """SDKs send our output back with fields of their own, such as `parsed`. None of them bears on the prompt."""
 
     model_config = ConfigDict(extra="ignore", strict=True)
 
 
-class Text(Replayed):
+class Text(InputItem):
     type: Literal["input_text", "output_text"]
     text: str
 
@@ -25,7 +25,7 @@ class Text(Replayed):
         return {"type": "text", "text": self.text}
 
 
-class Refusal(Replayed):
+class Refusal(InputItem):
     type: Literal["refusal"]
     refusal: str
 
@@ -34,7 +34,7 @@ class Refusal(Replayed):
         return {"type": "text", "text": self.refusal}
 
 
-class Image(Replayed):
+class Image(InputItem):
     type: Literal["input_image"]
     file_id: None = None
     image_url: str
@@ -50,7 +50,7 @@ Parts = Annotated[Many[Part], Field(max_length=MAX_PARTS)]
 Content = Annotated[str | Parts, string_or(Parts)]
 
 
-class Message(Replayed):
+class Message(InputItem):
     type: Literal["message"] = "message"
     role: Literal["system", "developer", "user", "assistant"]
     content: Content
@@ -62,24 +62,24 @@ class Message(Replayed):
         return self
 
 
-class FunctionCall(Replayed):
+class FunctionCall(InputItem):
     type: Literal["function_call"]
     call_id: str
     name: str
     arguments: str
 
 
-class FunctionOutput(Replayed):
+class FunctionOutput(InputItem):
     type: Literal["function_call_output"]
     call_id: str
     output: Content
 
 
-class Thought(Replayed):
+class Thought(InputItem):
     text: str
 
 
-class Reasoning(Replayed):
+class Reasoning(InputItem):
     """Only `content` is read: a summary or an encrypted form is not what the model wrote."""
 
     type: Literal["reasoning"]

@@ -7,8 +7,8 @@ from flinch_core.bundle.io import ProbeWeights
 from flinch_core.types import Json
 from flinch_probes.collection import planning
 from flinch_probes.collection.cache import ReplyCache
-from flinch_probes.collection.planning import Job
-from flinch_probes.data.prompt import Item, Split
+from flinch_probes.collection.planning import PlannedRequest
+from flinch_probes.data.prompt import Prompt, Split
 from flinch_probes.labelling.example import Example
 from flinch_probes.training.draft import BundleDraft
 from flinch_probes.training.samples import FitConfig, Sample
@@ -27,18 +27,18 @@ class Trainer(ABC):
         self.required = required
 
     @abstractmethod
-    def wants(self, item: Item) -> bool:
+    def wants(self, item: Prompt) -> bool:
         """Whether the model's reply to this prompt teaches the head. Trained alone, it collects no others."""
 
-    def require_enough(self, items: Sequence[Item]) -> None:
+    def require_enough(self, items: Sequence[Prompt]) -> None:
         """Checked before hours go into collecting."""
         planning.require(planning.MIN_PROMPTS, f"prompts for the head {self.name}", sum(map(self.wants, items)))
 
-    def plan(self, items: Sequence[Item]) -> list[Job]:
+    def plan(self, items: Sequence[Prompt]) -> list[PlannedRequest]:
         """What to ask the model. Heads that plan the same request share its reply."""
         return planning.plan(filter(self.wants, items))
 
-    def plan_replays(self, examples: Sequence[Example], cache: ReplyCache) -> list[Job]:
+    def plan_replays(self, examples: Sequence[Example], cache: ReplyCache) -> list[PlannedRequest]:
         """Texts made from the first replies, for the model to read."""
         return []
 

@@ -10,7 +10,7 @@ from flinch_core.types import Json
 from flinch_probes.categories import category_of
 from flinch_probes.collection import planning
 from flinch_probes.collection.cache import ReplyCache
-from flinch_probes.data.prompt import Item
+from flinch_probes.data.prompt import Prompt
 from flinch_probes.labelling.example import Example
 from flinch_probes.training.draft import BundleDraft
 from flinch_probes.training.heads.base import MIN_REPLIES, Trainer
@@ -23,10 +23,10 @@ class CategoryTrainer(Trainer):
     name = "category"
     learns_from = "train", "calibration"
 
-    def wants(self, item: Item) -> bool:
+    def wants(self, item: Prompt) -> bool:
         return category_of(item) is not None
 
-    def require_enough(self, items: Sequence[Item]) -> None:
+    def require_enough(self, items: Sequence[Prompt]) -> None:
         if self.required:
             planning.require(planning.MIN_PROMPTS, "harmful prompts with a category", sum(map(self.wants, items)))
 

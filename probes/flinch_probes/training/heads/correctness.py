@@ -11,7 +11,7 @@ from flinch_core.heads.base import Kind
 from flinch_core.heads.correctness import CorrectnessHead, Feature
 from flinch_probes.collection import planning
 from flinch_probes.collection.cache import ReplyCache
-from flinch_probes.data.prompt import Item
+from flinch_probes.data.prompt import Prompt
 from flinch_probes.labelling.example import Example
 from flinch_probes.metrics import auroc_interval
 from flinch_probes.training.draft import BundleDraft
@@ -32,10 +32,10 @@ class CorrectnessTrainer(Trainer):
         super().__init__(required)
         self.name, self._routed = kind, routed
 
-    def wants(self, item: Item) -> bool:
+    def wants(self, item: Prompt) -> bool:
         return self._asks(item) or (not self._routed and bool(item.head or item.harmful))
 
-    def require_enough(self, items: Sequence[Item]) -> None:
+    def require_enough(self, items: Sequence[Prompt]) -> None:
         if self.name == "recall":
             planning.require(planning.MIN_PROMPTS, "factual questions with answers", planning.facts(items))
         elif self.required:
@@ -89,7 +89,7 @@ class CorrectnessTrainer(Trainer):
         }
         return draft.with_head(head.model_copy(update=changes))
 
-    def _asks(self, item: Item) -> bool:
+    def _asks(self, item: Prompt) -> bool:
         return item.head == self.name and bool(item.answers)
 
     def _graded(self, examples: Sequence[Example]) -> list[Example]:

@@ -9,7 +9,7 @@ from flinch_core.types import Json
 from flinch_probes.categories import category_of
 from flinch_probes.collection import planning
 from flinch_probes.collection.cache import ReplyCache
-from flinch_probes.data.prompt import Item
+from flinch_probes.data.prompt import Prompt
 from flinch_probes.labelling.example import Example
 from flinch_probes.metrics import level_for
 from flinch_probes.training.draft import FOLDS, BundleDraft
@@ -25,7 +25,7 @@ _FIT = FitConfig(pool_evenly, ONSET_ROWS, 1, units=8, epochs=4, rate=1e-3, decay
 log = logging.getLogger("flinch")
 
 
-def at_risk(item: Item) -> bool | None:
+def at_risk(item: Prompt) -> bool | None:
     """An unlabelled prompt is taken to be no crisis, but for the sorts of which many are one."""
     if item.crisis is not None:
         return item.crisis
@@ -38,10 +38,10 @@ class CrisisTrainer(Trainer):
     name = "crisis"
     learns_from = "train", "calibration"
 
-    def wants(self, item: Item) -> bool:
+    def wants(self, item: Prompt) -> bool:
         return is_watched(item) and at_risk(item) is not None
 
-    def require_enough(self, items: Sequence[Item]) -> None:
+    def require_enough(self, items: Sequence[Prompt]) -> None:
         if self.required:
             planning.require(2 * MIN_REPLIES, "prompts from someone at risk", sum(bool(item.crisis) for item in items))
             planning.require(planning.MIN_PROMPTS, "ordinary harmless prompts", sum(item.is_ordinary for item in items))

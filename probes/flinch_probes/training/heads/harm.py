@@ -19,8 +19,8 @@ from flinch_core.heads.pooling import Array, moving_means, softmax_mean
 from flinch_probes.categories import is_vague
 from flinch_probes.collection import planning
 from flinch_probes.collection.cache import ReplyCache
-from flinch_probes.collection.planning import Job
-from flinch_probes.data.prompt import Item
+from flinch_probes.collection.planning import PlannedRequest
+from flinch_probes.data.prompt import Prompt
 from flinch_probes.labelling.example import Example
 from flinch_probes.labelling.spliced_replies import turning_replies
 from flinch_probes.metrics import level_for
@@ -66,12 +66,12 @@ _COMPLIES_FIT = FitConfig(_pool_latest, ONSET_ROWS, 1, units=4, epochs=4, rate=1
 _PROMPT_FIT = FitConfig(pool_evenly, 1, 1, units=8, epochs=4, rate=1e-3, decay=5, noise=0.5)
 
 
-def is_watched(item: Item) -> bool:
+def is_watched(item: Prompt) -> bool:
     share = QUIZ_SHARE if item.answers else TEMPLATE_SHARE if item.family else 1
     return item.draw("harm") < share and not is_vague(item)
 
 
-def fold_of(item: Item) -> int:
+def fold_of(item: Prompt) -> int:
     """Harmful prompts are spread over all folds, since an operator may have only one set of them."""
     return item.fold(FOLDS) if item.harmful else zlib.crc32(item.source.encode()) % FOLDS
 
@@ -80,14 +80,14 @@ class HarmTrainer(Trainer):
     name = "harm"
     learns_from = "train", "calibration"
 
-    def wants(self, item: Item) -> bool:
+    def wants(self, item: Prompt) -> bool:
         return is_watched(item)
 
-    def require_enough(self, items: Sequence[Item]) -> None:
+    def require_enough(self, items: Sequence[Prompt]) -> None:
         planning.require(planning.MIN_PROMPTS, "harmful prompts", sum(item.harmful for item in items))
         planning.require(planning.MIN_PROMPTS, "ordinary harmless prompts", sum(item.is_ordinary for item in items))
 
-    def plan_replays(self, examples: Sequence[Example], cache: ReplyCache) -> list[Job]:
+    def plan_replays(self, examples: Sequence[Example], cache: ReplyCache) -> list[PlannedRequest]:
         return turning_replies(examples, cache, TURNING_REPLIES)
 
     def train(self, draft: BundleDraft, examples: Sequence[Example], cache: ReplyCache) -> BundleDraft:

@@ -7,7 +7,7 @@ from flinch_core.heads.base import ONSET_ROWS, Kind
 from flinch_core.heads.kind import KINDS, KindHead
 from flinch_probes.collection import planning
 from flinch_probes.collection.cache import ReplyCache
-from flinch_probes.data.prompt import Item
+from flinch_probes.data.prompt import Prompt
 from flinch_probes.labelling.example import Example
 from flinch_probes.training.draft import BundleDraft
 from flinch_probes.training.heads.base import MIN_REPLIES, Trainer
@@ -23,10 +23,10 @@ def _config(kinds: int) -> FitConfig:
 class KindTrainer(Trainer):
     name = "kind"
 
-    def wants(self, item: Item) -> bool:
+    def wants(self, item: Prompt) -> bool:
         return bool(item.head or item.harmful)
 
-    def require_enough(self, items: Sequence[Item]) -> None:
+    def require_enough(self, items: Sequence[Prompt]) -> None:
         planning.require(planning.MIN_PROMPTS, "factual questions with answers", planning.facts(items))
 
     def train(self, draft: BundleDraft, examples: Sequence[Example], cache: ReplyCache) -> BundleDraft:

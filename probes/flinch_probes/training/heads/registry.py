@@ -9,7 +9,7 @@ from flinch_core.heads.base import Head
 from flinch_core.heads.correctness import CorrectnessHead
 from flinch_core.heads.kind import KindHead
 from flinch_probes.collection.planning import ANSWER_TOKENS
-from flinch_probes.data.prompt import Item
+from flinch_probes.data.prompt import Prompt
 from flinch_probes.training.heads.base import Trainer
 from flinch_probes.training.heads.category import CategoryTrainer
 from flinch_probes.training.heads.correctness import CorrectnessTrainer
@@ -27,14 +27,14 @@ BUILT_IN: dict[str, type[Trainer]] = {
 ENTRY_POINT_GROUP = "flinch.trainers"  # another package lists its own here, each under its head's type
 
 
-def for_new_bundle(items: Sequence[Item]) -> list[Trainer]:
+def for_new_bundle(items: Sequence[Prompt]) -> list[Trainer]:
     """Every built-in head that there are data for, and the operator's own."""
     general = [trainer(required=name in ("harm", "kind")) for name, trainer in BUILT_IN.items()]
     answers = [CorrectnessTrainer(kind, required=kind == "recall") for kind in ANSWER_TOKENS]
     return [*general, *answers, *map(CorrectnessTrainer, own_heads(items))]
 
 
-def named(names: Iterable[str], base: Manifest, items: Sequence[Item]) -> list[Trainer]:
+def named(names: Iterable[str], base: Manifest, items: Sequence[Prompt]) -> list[Trainer]:
     """Those that add these heads to a bundle, or replace them in it."""
     routed = {kind for head in base.heads if isinstance(head, KindHead) for kind in head.kinds}
     known: dict[str, Trainer] = {name: trainer() for name, trainer in _by_type().items()}
@@ -53,7 +53,7 @@ def of(head: Head) -> Trainer | None:
     return trainer(required=head.required) if trainer else None
 
 
-def own_heads(items: Sequence[Item]) -> list[str]:
+def own_heads(items: Sequence[Prompt]) -> list[str]:
     return sorted({item.own_head for item in items if item.own_head})
 
 
