@@ -27,6 +27,7 @@ lint: .venv/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
 
 bench soak: .venv/.test
 	$(BIN)/python -m loadtests.$@ $(ARGS)
