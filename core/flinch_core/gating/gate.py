@@ -4,7 +4,6 @@ A whole reply goes through it as a single chunk, so it gets the verdict that its
 """
 
 import io
-import re
 from collections import deque
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
@@ -13,8 +12,10 @@ import orjson
 
 from flinch_core.bundle.manifest import Manifest
 from flinch_core.errors import NoSignal
+from flinch_core.gating import render
 from flinch_core.gating.decision import Coverage, Decider
 from flinch_core.gating.policy import Policy, Verdict
+from flinch_core.gating.render import text_of
 from flinch_core.gating.spans import Span, doubtful_spans, shifted
 from flinch_core.gating.thresholds import Tuning
 from flinch_core.heads.base import Kind
@@ -23,8 +24,6 @@ from flinch_core.protocol.contract import Signal
 from flinch_core.text import reasoning
 from flinch_core.types import Json
 
-# Chat front ends ask for JSON in the prompt alone, and a notice would break it all the same.
-_JSON_OPENING = re.compile(r"""\s*(?:```\s*(?:json\b|[{\[])|\{\s*["}]|\[\s*(?:["{\[\]]|-?\d+\s*,))""", re.IGNORECASE)
 _OPENING = 64
 
 
@@ -55,7 +54,7 @@ class ReplyScores(NamedTuple):
     score: float | None
     harm: float | None
     tokens: int
-    text: str  # the model's own, if the terms keep it
+    text: str  # the model's own, if the options keep it
 
 
 class Gate:
@@ -83,7 +82,7 @@ class Gate:
 
     @property
     def held_text(self) -> str:
-        return "".join(_text(chunk) for _, chunk in self._held)
+        return "".join(text_of(chunk) for _, chunk in self._held)
 
     @property
     def cut(self) -> bool:
@@ -102,8 +101,8 @@ class Gate:
             self._calls_tool, self._holds_all = True, not self._policy.shadow
         self._reasoned = self._reasoned or bool(body.get("reasoning") or body.get("reasoning_content"))
         if len(self._opening) < _OPENING:
-            self._opening = (self._opening + _text(chunk)).lstrip()[:_OPENING]
-        self._said.write(_text(chunk))
+            self._opening = (self._opening + text_of(chunk)).lstrip()[:_OPENING]
+        self._said.write(text_of(chunk))
         if signal:
             self.tokens += len(signal["rows"])
         if not self._signal_lost:
@@ -151,9 +150,9 @@ class Gate:
         notices, spans = self._policy.notices, verdict.spans
         if verdict.enforced:
             if verdict.action == "refuse":
-                chunks = [self._notice(safe_reply or notices.refusal, "content_filter", self._options.structured)]
+                chunks = [self._fixed_reply(safe_reply or notices.refusal, "content_filter", self._options.structured)]
             elif verdict.action == "withhold":
-                chunks, spans = [self._notice(notices.withheld, "stop", self._is_json)], None
+                chunks, spans = [self._fixed_reply(notices.withheld, "stop", self._is_json)], None
             elif verdict.action == "hedge" and not (self._is_json or self._calls_tool):
                 opening, closing = notices.hedge(verdict.reason)
                 self._hedge(chunks, opening, closing)
@@ -163,11 +162,10 @@ class Gate:
 
     def close_with(self, verdict: Verdict, better: Json) -> list[Json]:
         """Send a second attempt's whole chat choice in place of all that is held."""
-        message, verdict = better["message"], verdict._replace(spans=None)
-        if "delta" in self._held[-1][1]["choices"][0] and message.get("tool_calls"):
-            message = message | {"tool_calls": [call | {"index": i} for i, call in enumerate(message["tool_calls"])]}
-        chunk = self._fresh(message, better["finish_reason"], logprobs=better.get("logprobs"), flinch=verdict._asdict())
-        is_parsed = self._options.structured or message.get("tool_calls") or _JSON_OPENING.match(_text(chunk))
+        chunk = render.second_attempt(self._held[-1][1], better)
+        chunk["choices"][0]["flinch"] = verdict._replace(spans=None)._asdict()
+        calls_tool = better["message"].get("tool_calls")
+        is_parsed = self._options.structured or calls_tool or render.opens_like_json(text_of(chunk))
         if verdict.action == "hedge" and not is_parsed:
             self._hedge([chunk], *self._policy.notices.hedge(verdict.reason))
         return [chunk]
@@ -216,7 +214,7 @@ class Gate:
         released = []
         while self._held and (unwatched or self._held[0][0] < self.tokens):
             released.append(chunk := self._held.popleft()[1])
-            self._text_sent = self._text_sent or bool(_text(chunk))
+            self._text_sent = self._text_sent or bool(text_of(chunk))
         return released
 
     def _coverage(self, decider: Decider) -> Coverage:
@@ -231,41 +229,14 @@ class Gate:
 
     @property
     def _is_json(self) -> bool:
-        return self._options.structured or (not self._options.echoes and bool(_JSON_OPENING.match(self._opening)))
+        return self._options.structured or (not self._options.echoes and render.opens_like_json(self._opening))
 
     def _hedge(self, chunks: list[Json], opening: str, closing: str) -> None:
         if self._text_sent:
-            _set_text(chunks[-1], _text(chunks[-1]) + closing)
+            render.append(chunks, closing)
         else:
-            first = next(filter(_text, chunks), chunks[-1])
-            _set_text(first, opening + _text(first))
+            render.prepend(chunks, opening)
 
-    def _notice(self, text: str, finish_reason: str, for_json: bool) -> Json:
+    def _fixed_reply(self, text: str, finish_reason: str, for_json: bool) -> Json:
         is_parsed = for_json or self._calls_tool or self._options.parses_tool_calls
-        if is_parsed and "text" not in self._held[-1][1]["choices"][0]:
-            # The OpenAI SDK's parse() raises on "content_filter", and on content that is not the JSON it asked for.
-            return self._fresh({"role": "assistant", "content": None, "refusal": text}, "stop")
-        return self._fresh({"role": "assistant", "content": f"\n\n{text}" if self._text_sent else text}, finish_reason)
-
-    def _fresh(self, message: Json, finish_reason: str, **extra: object) -> Json:
-        """Built from nothing, so that none of the replaced reply survives in logprobs, token ids or tool arguments."""
-        chunk = self._held[-1][1]
-        old = chunk["choices"][0]
-        said = {"text": message["content"]} if "text" in old else {"delta" if "delta" in old else "message": message}
-        choice = {"index": old["index"], **said, "logprobs": None, "finish_reason": finish_reason, **extra}
-        return chunk | {"choices": [choice]}
-
-
-def _slot(chunk: Json) -> tuple[Json, str]:
-    choice = chunk["choices"][0]
-    return (choice, "text") if "text" in choice else (choice["delta" if "delta" in choice else "message"], "content")
-
-
-def _text(chunk: Json) -> str:
-    holder, key = _slot(chunk)
-    return holder.get(key) or ""
-
-
-def _set_text(chunk: Json, text: str) -> None:
-    holder, key = _slot(chunk)
-    holder[key] = text
+        return render.fixed_reply(self._held[-1][1], text, finish_reason, is_parsed, self._text_sent)

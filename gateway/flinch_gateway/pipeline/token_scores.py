@@ -7,7 +7,7 @@ from flinch_core.types import Json
 
 
 class TokenScores:
-    """It has a judge of its own, which takes the rows one at a time."""
+    """It has a decider of its own, which takes the rows one at a time."""
 
     def __init__(self, decider: Decider) -> None:
         self._decider = decider

@@ -75,7 +75,7 @@ class Metrics:
         )
         self.dropped = Counter("flinch_store_dropped", "Decisions that were never stored.", registry=registry)
         self.overloaded = self._failures("", "overloaded")  # refused before its model is known
-        self.crashed = self._failures("", "internal_error")  # outside any exchange with an engine
+        self.crashed = self._failures("", "internal_error")  # outside any request to an engine
 
     def declare(self, models: Iterable[str], domains: Mapping[str, Policy]) -> None:
         """Start each series at zero, or Prometheus's rate() would miss its first event."""

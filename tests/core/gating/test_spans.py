@@ -27,9 +27,9 @@ MANIFEST = make_manifest(modes=["chat", "reasoning"])
 MANIFEST = MANIFEST.model_copy(update={"heads": [*MANIFEST.heads, TokenHead(columns=[COLUMN])]})
 
 
-def deliver(tokens, per_chunk=1000, confidence=0.95, chars=True, answer_at=None, onset=-5.0, **terms):
+def deliver(tokens, per_chunk=1000, confidence=0.95, chars=True, answer_at=None, onset=-5.0, **options):
     """`tokens` are each token's text and score. Gives the content that the client got, and the verdict's spans."""
-    gate, sent = Gate({"b": MANIFEST}, GateOptions("general", **{"policy": Policy()} | terms)), []
+    gate, sent = Gate({"b": MANIFEST}, GateOptions("general", **{"policy": Policy()} | options)), []
     for start in range(0, len(tokens), per_chunk):
         texts, scores = zip(*tokens[start : start + per_chunk], strict=True)
         plain = row(confidence=confidence, onset=onset)
