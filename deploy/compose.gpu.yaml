@@ -3,7 +3,7 @@ x-key: &key ${FLINCH_ENGINE_KEY:?set it in deploy/.env to a key between the gate
 
 services:
   engine:
-    image: flinch-engine:0.1.0
+    image: flinch-engine:0.2.0
     build:
       args: {BASE: "vllm/vllm-openai:v0.36.0"}
     # vLLM's own flags go after a further item, `--`.

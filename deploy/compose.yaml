@@ -10,7 +10,7 @@ services:
   # It answers with no gate, so it has no published port and shares a network with the gateway alone.
   engine:
     <<: *confined
-    image: flinch-engine:0.1.0-cpu
+    image: flinch-engine:0.2.0-cpu
     build:
       context: ..
       dockerfile: deploy/images/engine.Dockerfile
@@ -24,7 +24,7 @@ services:
 
   gateway:
     <<: *confined
-    image: flinch-gateway:0.1.0
+    image: flinch-gateway:0.2.0
     build: {context: .., dockerfile: deploy/images/gateway.Dockerfile}
     pull_policy: build
     command: [serve, --config=/etc/flinch/flinch.yaml, "--engine-url=http://engine:8001", --host=0.0.0.0]

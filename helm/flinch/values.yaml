@@ -21,7 +21,7 @@ podSecurityContext:
   seccompProfile: {type: RuntimeDefault}
 
 gateway:
-  image: flinch-gateway:0.1.0
+  image: flinch-gateway:0.2.0
   replicas: 1 # more need store.type postgresql
   workers: 1
   noAuth: false # true serves with no keys, for a proxy that controls access
@@ -61,7 +61,7 @@ engineUrls: []
 embeddingUrls: []
 
 engineDefaults:
-  image: flinch-engine:0.1.0
+  image: flinch-engine:0.2.0
   backend: vllm # or embedded
   args: [] # the engine's own flags, such as ["--max-model-len", "8192"]
   port: 8001

@@ -1,6 +1,6 @@
 # Values for the chart, beside its defaults and the example in docs/deployment.md.
 cpu:
-  engineDefaults: {image: "flinch-engine:0.1.0-cpu", backend: embedded}
+  engineDefaults: {image: "flinch-engine:0.2.0-cpu", backend: embedded}
   engines: [{name: small, model: HuggingFaceTB/SmolLM2-135M-Instruct, gpus: 0}]
   store: {storageClass: fast, size: 1Gi}
 
