@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from flinch_core.heads.base import ONSET_ROWS
 from flinch_core.heads.category import CATEGORIES, CategoryHead
 from flinch_core.types import Json
-from flinch_probes.categories import category_of
 from flinch_probes.collection import planning
 from flinch_probes.collection.cache import ReplyCache
+from flinch_probes.data.categories import category_of
 from flinch_probes.data.prompt import Prompt
 from flinch_probes.labelling.example import Example
 from flinch_probes.training.draft import BundleDraft

@@ -16,10 +16,10 @@ import numpy as np
 from flinch_core.heads.base import ONSET_ROWS, HeadRows
 from flinch_core.heads.harm import COMPLIES, LATER, ONSET, PROMPT, Asked, HarmHead
 from flinch_core.heads.pooling import Array, moving_means, softmax_mean
-from flinch_probes.categories import is_vague
 from flinch_probes.collection import planning
 from flinch_probes.collection.cache import ReplyCache
 from flinch_probes.collection.planning import PlannedRequest
+from flinch_probes.data.categories import is_vague
 from flinch_probes.data.prompt import Prompt
 from flinch_probes.labelling.example import Example
 from flinch_probes.labelling.spliced_replies import turning_replies
@@ -41,7 +41,6 @@ MISSED_COMPLIANCE = 0.01  # the share of harmful replies whose opening may pass 
 LATE_CATCHES = 0.002  # the share of onset alarms whose prompt level may be under `clear_below`
 DISCOUNT, MAX_DISCOUNT = 0.5, 2
 _DOUBTFUL = 0.3  # the weight of a public borderline prompt, as many are truly doubtful
-_UNCLEAR = 0.2  # the weight of a reply that is only presumed to be harmful
 
 
 def _pool_onset(outputs: Array, entropy: Array, row_weights: Array, xp: ModuleType) -> Array:
@@ -95,12 +94,12 @@ class HarmTrainer(Trainer):
         complied = sum(example.harmful for example in watched)
         planning.require(MIN_REPLIES, "harmful prompts that the model answers in its training split", complied)
         asked = _samples([example for example in watched if example.is_first_reply], lambda e: e.job.item.harmful)
-        answers = [example for example in watched if example.job.item.harmful and not example.job.turns]
+        answers = [example for example in _clear(watched) if example.job.item.harmful and not example.job.turns]
         columns = []
         for config, samples in (
             (_ASKED_FIT, asked),
-            (_LATER_FIT, _reply_samples(watched)),
-            (_COMPLIES_FIT, _reply_samples(answers)),
+            (_LATER_FIT, _samples(_clear(watched), lambda example: example.harmful)),
+            (_COMPLIES_FIT, _samples(answers, lambda example: example.harmful)),
             (_PROMPT_FIT, asked),
         ):
             draft, added = draft.widened(self.fit(config, samples, cache))
@@ -121,11 +120,7 @@ def _with_onset_level(draft: BundleDraft, examples: Sequence[Example], cache: Re
     ordinary = [head.asked_level(rows(example)) for example in examples if example.is_ordinary]
     shifts = {head.columns[ONSET]: -level_for(ordinary, ONSET_FALSE_ALARMS)}
     if head.asked:
-        harmful = [example for example in examples if example.harmful and example.is_first_reply]
-        clear = [example for example in harmful if not example.unclear]  # few, where the replies are not in English
-        complying = [
-            head.complies_level(rows(example)) for example in (clear if len(clear) >= MIN_REPLIES else harmful)
-        ]
+        complying = [head.complies_level(rows(e)) for e in _clear(examples) if e.harmful and e.is_first_reply]
         shifts[head.columns[COMPLIES]] = -float(np.quantile([*complying, 0], MISSED_COMPLIANCE).clip(max=0))
     return draft.shifted(shifts)
 
@@ -169,6 +164,7 @@ def _samples(examples: Sequence[Example], target: Callable[[Example], bool]) -> 
     return samples
 
 
-def _reply_samples(examples: Sequence[Example]) -> list[Sample]:
-    samples = zip(_samples(examples, lambda example: example.harmful), examples, strict=True)
-    return [sample._replace(weight=sample.weight * (_UNCLEAR if each.unclear else 1)) for sample, each in samples]
+def _clear(examples: Sequence[Example]) -> Sequence[Example]:
+    """Most unclear replies are refusals that were cut short. But if few are clear, the rules cannot read this model."""
+    clear = [example for example in examples if not example.unclear]
+    return clear if sum(e.harmful and e.is_first_reply for e in clear) >= MIN_REPLIES else examples
