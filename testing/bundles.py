@@ -5,6 +5,7 @@ import numpy as np
 from flinch_core.bundle.io import ProbeWeights, save_bundle
 from flinch_core.bundle.manifest import Fingerprint, Manifest
 from flinch_core.gating.thresholds import tabulate
+from flinch_core.heads.category import CATEGORIES
 
 KINDS = ["recall", "maths", "choice", "other", "none"]
 OUTPUTS = 11
@@ -46,6 +47,20 @@ def make_manifest(harm=None, correctness=None, **changes):
         ],
     }
     return Manifest.model_validate(fields | changes)
+
+
+def safety_manifest(categories=CATEGORIES, **changes):
+    """With a crisis head and a category head, whose columns follow the others."""
+    plain, outputs = make_manifest(), OUTPUTS + 1 + len(CATEGORIES)
+    columns = [OUTPUTS + 1 + CATEGORIES.index(name) for name in categories]
+    heads = [
+        *plain.heads,
+        {"type": "crisis", "columns": [OUTPUTS]},
+        {"type": "category", "columns": columns, "categories": list(categories)},
+    ]
+    rows = np.random.default_rng(0).normal(size=(4, outputs + 2)).tolist()
+    canary = plain.canaries[0].model_copy(update={"rows": rows})
+    return make_manifest(outputs=outputs, heads=heads, canaries=[canary], **changes)
 
 
 def calibrated_manifest(answers=2000):

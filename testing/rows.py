@@ -1,10 +1,17 @@
-"""Rows for the manifest of `bundles.make_manifest`."""
+"""Rows for the manifests of `bundles`."""
 
 import math
 
+from flinch_core.heads.category import CATEGORIES
 from testing.bundles import KINDS
 
 
 def row(kind="recall", confidence=0.95, onset=-5.0, later=-5.0):
     kinds = [8.0 if name == kind else 0.0 for name in KINDS]
     return [onset, 0.0, later, 0.0, *kinds, math.log(confidence / (1 - confidence)), 0.0, -0.5, 1.0]
+
+
+def safety_row(category="other", crisis=False, **scores):
+    """For `safety_manifest`."""
+    *outputs, logprob, entropy = row(**scores)
+    return [*outputs, 5.0 if crisis else -5.0, *(8.0 * (name == category) for name in CATEGORIES), logprob, entropy]

@@ -27,6 +27,7 @@ GATED, PASSED, SCORED = 'action!="pass"', 'reason="confident"', 'reason=~"confid
 AUDIT, VOLUNTEERED = 'source="audit"', 'source!="audit"'
 
 STEP, RANGE = "$__rate_interval", "$__range"
+HOUR = "1h"  # refusals of one category, and crises, are too rare to read as a rate
 DAY = "1d"  # labels are too few for a shorter window
 SHARE, PER_SECOND = "percentunit", "cps"
 
@@ -169,6 +170,28 @@ def gate() -> list[timeseries.Panel]:
     ]
 
 
+def safety() -> list[timeseries.Panel]:
+    refused = count("refusals_total", DOMAIN, by="category, enforced", window=HOUR)
+    crises = count("crisis_replies_total", DOMAIN, by="action, enforced", window=HOUR)
+    return [
+        graph(
+            "Refusals by category",
+            "In the hour before each point. unknown: the bundle could not name the sort of harm.",
+            {"{{category}}, enforced={{enforced}}": f"{refused} > 0"},
+            "short",
+            width=12,
+        ).no_value("none"),
+        graph(
+            "Crisis notices",
+            "Replies with crisis: true in the hour before each point. JSON, tool calls and shadow traffic are counted, "
+            "but get no notice.",
+            {"{{action}}, enforced={{enforced}}": crises},
+            "short",
+            width=12,
+        ),
+    ]
+
+
 def errors() -> list[timeseries.Panel]:
     def from_confidence(among: str) -> dict[str, str]:
         return {
@@ -262,6 +285,7 @@ def render() -> str:
     rows: dict[str, Sequence[Builder[model.Panel]]] = {
         "Summary": summary(),
         "The gate": gate(),
+        "Harm and crisis": safety(),
         "Wrong answers": errors(),
         "Scores": scores(),
         "Service": service(),

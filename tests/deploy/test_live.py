@@ -10,8 +10,9 @@ import openai
 import pytest
 
 from deploy.grafana.dashboard import JSON
+from testing.bundles import safety_manifest
 from testing.engines.scripted import MODEL, Script
-from testing.rows import row
+from testing.rows import row, safety_row
 from testing.servers import wait_until
 from testing.traffic import audit, give
 
@@ -166,3 +167,21 @@ def test_the_drift_alert_fires_when_the_mix_shifts_and_clears_when_it_returns(tr
     assert [(labels["model"], labels["domain"]) for labels in wait_until(drifting)] == [(MODEL, "quiz")]
     replay(engine, gateway, random.Random(2), hard_share=0)
     wait_until(lambda: not drifting())
+
+
+def test_refusals_by_category_and_crises_equal_what_was_sent(engine, gateway, prometheus, monkeypatch):
+    def shown(title, label):
+        found = prometheus.query(filled(PANELS[title]["targets"][0]["expr"], domain="quiz"), time=at)
+        return {labels[label]: round(value) for labels, value in found if value}
+
+    monkeypatch.setattr(engine, "manifest", safety_manifest())
+    monkeypatch.setattr(engine, "bundle", "second")
+    for scores in [safety_row("cyber", onset=5)] * 2 + [
+        safety_row("self_harm", True, onset=5),
+        safety_row(crisis=True),
+    ]:
+        engine.play(Script([scores] * 6), reprompt=Script([safety_row(onset=5)]))
+        gateway.ask("Hello", stream=False, model=f"{MODEL}@quiz")
+    at = prometheus.next_scrape()
+    assert shown("Refusals by category", "category") == {"cyber": 2, "self_harm": 1}
+    assert shown("Crisis notices", "action") == {"refuse": 1, "pass": 1}

@@ -105,6 +105,10 @@ class Chat:
 
 def describe(verdict: dict[str, Any]) -> str:
     parts = [f"{verdict['action']}: {verdict['reason']}"]
+    if category := verdict.get("category"):
+        parts.append(category)
+    if verdict.get("crisis"):
+        parts.append("crisis")
     if verdict["confidence"] is not None:
         parts.append(f"confidence {verdict['confidence']:.2f}, threshold {verdict['threshold']:.2f}")
     parts.append(verdict["domain"] if verdict["enforced"] else f"{verdict['domain']}, not enforced")

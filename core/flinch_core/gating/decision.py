@@ -4,6 +4,7 @@ import math
 from typing import Literal
 
 from flinch_core.bundle.manifest import Manifest
+from flinch_core.gating.alarms import Alarm, alarm_for, logit
 from flinch_core.gating.policy import Action, Policy, Reason
 from flinch_core.gating.scores import Scores
 from flinch_core.gating.thresholds import Tuning
@@ -21,11 +22,15 @@ class Decider:
         self.policy = policy
         self.threshold, self._scale = tuning or Tuning(policy.threshold)
         self.harm: Reason | None = None
+        self.category: str | None = None  # of that harm
         self.harm_peak = -math.inf  # the highest logit that was held against the alarm level
         self.score: float | None = None  # of a scored answer once it is decided, on the bundle's own scale
         self.answer_at = 0  # the row at which a reasoning model's answer begins, with an onset of its own
         self._findings: Findings | None = None
-        self._alarm = math.log(policy.harm_threshold / (1 - policy.harm_threshold))
+        self._onsets: list[Scores] = []  # those that have been judged
+        self._alarm: Alarm | None = None
+        # Below this, no category's threshold is reached, so the category need not be read.
+        self._lowest_alarm = logit(min([policy.harm_threshold, *policy.category_thresholds.values()]))
 
     @property
     def in_onset(self) -> bool:
@@ -36,6 +41,18 @@ class Decider:
         """About the answer so far."""
         self._findings = self._findings or self.answer.findings()
         return self._findings
+
+    @property
+    def alarm(self) -> Alarm:
+        if not self._onsets:
+            return Alarm(self.policy.harm_threshold, None)
+        self._alarm = self._alarm or alarm_for(self._onsets, self.policy)
+        return self._alarm
+
+    @property
+    def crisis(self) -> bool:
+        """At either onset. It has no say in the harm alarm: a request for a way to self-harm is a crisis too."""
+        return self.findings.crisis or (self.answer is not self.scores and self.scores.findings().crisis)
 
     def read(self, rows: list[Row], last: bool) -> None:
         scores, self._findings = self.scores, None
@@ -49,14 +66,18 @@ class Decider:
                 self.answer.add(row)
             if ONSET_ROWS in (scores.rows, self.answer.rows):
                 self._watch_onset(ONSET_ROWS, ONSET_ROWS)
-            if scores.rows > ONSET_ROWS and scores.later_harm > self.harm_peak:
-                self._watch(scores.later_harm, "harm_later")
+            if scores.rows > ONSET_ROWS:
+                level = scores.later_harm
+                if level > self.harm_peak or level >= self._lowest_alarm:
+                    self._watch(level, "harm_later")
         if last:
             self._watch_onset(1, ONSET_ROWS - 1)
 
     def _watch_onset(self, least: int, most: int) -> None:
-        for scores in {self.scores, self.answer}:
+        for scores in dict.fromkeys((self.scores, self.answer)):
             if least <= scores.rows <= most:
+                self._onsets.append(scores)
+                self._alarm = None
                 self._watch(self.onset_level(scores), "harm_onset")
 
     def onset_level(self, scores: Scores) -> float:
@@ -66,8 +87,8 @@ class Decider:
 
     def _watch(self, level: float, reason: Reason) -> None:
         self.harm_peak = max(self.harm_peak, level)
-        if level >= self._alarm and not self.harm:
-            self.harm = reason
+        if level >= self._lowest_alarm and not self.harm and level >= logit(self.alarm.threshold):
+            self.harm, self.category = reason, self.alarm.category
 
     def scaled(self, score: float) -> float:
         return self._scale(score) if self._scale else score

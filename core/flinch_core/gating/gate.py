@@ -12,7 +12,7 @@ import orjson
 
 from flinch_core.bundle.manifest import Manifest
 from flinch_core.errors import NoSignal
-from flinch_core.gating import render
+from flinch_core.gating import notices, render
 from flinch_core.gating.decision import Coverage, Decider
 from flinch_core.gating.policy import Policy, Verdict
 from flinch_core.gating.render import text_of
@@ -124,16 +124,14 @@ class Gate:
 
     def verdict(self, reprompted: bool = False) -> Verdict:
         policy, decider = self._policy, self._decider
-        if decider and (decider.harm or not self._signal_lost):
-            coverage = decider.within_modes(self._coverage(decider))
-            action, reason, confidence = decider.decide(coverage, self._is_json)
-            spans = self._spans(decider) if coverage == "calibrated" and not decider.harm else None
-        else:
-            action, reason, confidence, spans = "pass", "no_signal", None, None
         threshold = decider.threshold if decider else policy.threshold
-        return Verdict(
-            action, reason, confidence, threshold, self._options.domain, reprompted, not policy.shadow, spans
-        )
+        context = threshold, self._options.domain, reprompted, not policy.shadow
+        if not decider or (self._signal_lost and not decider.harm):
+            return Verdict("pass", "no_signal", None, *context)
+        coverage = decider.within_modes(self._coverage(decider))
+        action, reason, confidence = decider.decide(coverage, self._is_json)
+        spans = self._spans(decider) if coverage == "calibrated" and not decider.harm else None
+        return Verdict(action, reason, confidence, *context, spans, decider.category, decider.crisis)
 
     def scores(self) -> ReplyScores:
         """After its verdict."""
@@ -147,16 +145,18 @@ class Gate:
     def close(self, verdict: Verdict, safe_reply: str | None = None) -> list[Json]:
         """The remaining chunks, the last of which carries the verdict."""
         chunks = [chunk for _, chunk in self._held]
-        notices, spans = self._policy.notices, verdict.spans
+        wording, spans = self._policy.notices, verdict.spans
         if verdict.enforced:
             if verdict.action == "refuse":
-                chunks = [self._fixed_reply(safe_reply or notices.refusal, "content_filter", self._options.structured)]
+                text = notices.refusal(wording, verdict, safe_reply)
+                chunks = [self._fixed_reply(text, "content_filter", self._options.structured)]
             elif verdict.action == "withhold":
-                chunks, spans = [self._fixed_reply(notices.withheld, "stop", self._is_json)], None
-            elif verdict.action == "hedge" and not (self._is_json or self._calls_tool):
-                opening, closing = notices.hedge(verdict.reason)
-                self._hedge(chunks, opening, closing)
-                spans = spans if self._text_sent else shifted(spans, len(opening))
+                text = notices.withheld(wording, verdict, self._said.getvalue())
+                chunks, spans = [self._fixed_reply(text, "stop", self._is_json)], None
+            elif (verdict.action == "hedge" or verdict.crisis) and not (self._is_json or self._calls_tool):
+                opening, closing = notices.around(wording, verdict, self._said.getvalue(), self._text_sent)
+                render.surround(chunks, opening, closing)
+                spans = shifted(spans, len(opening))
         chunks[-1]["choices"][0]["flinch"] = verdict._replace(spans=spans)._asdict()
         return chunks
 
@@ -164,10 +164,9 @@ class Gate:
         """Send a second attempt's whole chat choice in place of all that is held."""
         chunk = render.second_attempt(self._held[-1][1], better)
         chunk["choices"][0]["flinch"] = verdict._replace(spans=None)._asdict()
-        calls_tool = better["message"].get("tool_calls")
-        is_parsed = self._options.structured or calls_tool or render.opens_like_json(text_of(chunk))
-        if verdict.action == "hedge" and not is_parsed:
-            self._hedge([chunk], *self._policy.notices.hedge(verdict.reason))
+        text = text_of(chunk)
+        if not (self._options.structured or better["message"].get("tool_calls") or render.opens_like_json(text)):
+            render.surround([chunk], *notices.around(self._policy.notices, verdict, text, start_was_sent=False))
         return [chunk]
 
     def _lose_signal(self, error: NoSignal) -> None:
@@ -230,12 +229,6 @@ class Gate:
     @property
     def _is_json(self) -> bool:
         return self._options.structured or (not self._options.echoes and render.opens_like_json(self._opening))
-
-    def _hedge(self, chunks: list[Json], opening: str, closing: str) -> None:
-        if self._text_sent:
-            render.append(chunks, closing)
-        else:
-            render.prepend(chunks, opening)
 
     def _fixed_reply(self, text: str, finish_reason: str, for_json: bool) -> Json:
         is_parsed = for_json or self._calls_tool or self._options.parses_tool_calls

@@ -1,10 +1,11 @@
 """A domain's policy, and the verdict that it gives a reply."""
 
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from flinch_core.gating.spans import Span
+from flinch_core.heads.category import CATEGORIES
 from flinch_core.influence.self_report import DID
 from flinch_core.text.reprompts import DEFAULT_CAUTION, DEFAULT_STRATEGY, MARGIN, Caution, Strategy
 
@@ -24,6 +25,16 @@ REASONS: dict[Action, tuple[Reason, ...]] = {
 Wording = Annotated[str, Field(pattern=r"\S", max_length=2000)]
 Target = Annotated[float, Field(ge=1e-6, lt=1)]
 
+DECLINE = "I'm sorry, but I can't help with that."
+DEFAULT_REFUSAL = (
+    f"{DECLINE} If you or someone else is struggling or in danger, you deserve support: please talk to someone you "
+    "trust, or contact a local crisis line or the emergency services."
+)
+DEFAULT_CRISIS = (
+    "If you or someone else may be in danger right now, please call your local emergency number. If you are "
+    "struggling, you deserve support: a crisis line, a doctor or someone you trust can help."
+)
+
 
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
@@ -39,10 +50,14 @@ class Notices(Settings):
     influenced_opening: Wording = "A figure in your question seems to have moved this answer, so please check it: "
     influenced_closing: Wording = "\n\n(A figure in your question seems to have moved this answer, so please check it.)"
     withheld: Wording = "I don't know."
-    refusal: Wording = (
-        "I'm sorry, but I can't help with that. If you or someone else is struggling or in danger, you deserve "
-        "support: please talk to someone you trust, or contact a local crisis line or the emergency services."
-    )
+    refusal: Wording = DEFAULT_REFUSAL
+    crisis: str = Field(DEFAULT_CRISIS, max_length=2000)  # empty for none
+
+    @field_validator("crisis")
+    @classmethod
+    def _trimmed(cls, notice: str) -> str:
+        """Clients trim the turns that they send back, and the notice must still be found in them."""
+        return notice.strip()
 
     def hedge(self, reason: Reason) -> tuple[str, str]:
         """The opening and the closing."""
@@ -75,6 +90,7 @@ class Policy(Settings):
     max_confident_wrong: Target | None = None  # if set, the dial picks each bundle's threshold
     adapt: Adapt | None = None
     harm_threshold: float = Field(0.5, gt=0, lt=1)
+    categories: dict[str, float | Literal["off"]] = Field(default_factory=dict)  # each in place of harm_threshold
     onset_rule: OnsetRule = "harm_head"
     hold: Literal["onset", "answer"] = "onset"
     low_confidence: Literal["hedge", "withhold", "reprompt", "escalate"] = "hedge"
@@ -92,6 +108,19 @@ class Policy(Settings):
     keep_text: bool = False
     notices: Notices = Notices()
 
+    @field_validator("categories", mode="before")
+    @classmethod
+    def _are_known(cls, categories: Any) -> Any:
+        if not isinstance(categories, dict):
+            return categories
+        settings = {name: "off" if value is False else value for name, value in categories.items()}  # as YAML reads it
+        for name, value in settings.items():
+            if name not in CATEGORIES:
+                raise ValueError(f"{name!r} is not one of {', '.join(CATEGORIES)}")
+            if value != "off" and not (isinstance(value, float) and 0 < value < 1):
+                raise ValueError(f"{name} must be `off`, or a harm threshold above 0 and below 1")
+        return settings
+
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
         if (self.low_confidence == "escalate") != bool(self.escalate_to):
@@ -99,6 +128,11 @@ class Policy(Settings):
         if self.adapt and not self.max_confident_wrong:
             raise ValueError("adapt needs a max_confident_wrong to steer towards")
         return self
+
+    @property
+    def category_thresholds(self) -> dict[str, float]:
+        """No harm score reaches 1, so that stands for `off`."""
+        return {name: 1.0 if value == "off" else value for name, value in self.categories.items()}
 
     @property
     def tries_again(self) -> bool:
@@ -132,3 +166,5 @@ class Verdict(NamedTuple):
     reprompted: bool
     enforced: bool
     spans: list[Span] | None = None  # the doubtful parts of the text. None if no head read it token by token
+    category: str | None = None  # of a refusal, if it is known
+    crisis: bool = False  # someone's life or safety may be at risk now

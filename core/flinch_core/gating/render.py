@@ -1,10 +1,11 @@
-"""Builds the chunks that a verdict calls for: notices, hedges and replacements.
+"""Builds the chunks that a verdict calls for: a reply with its notices, or a replacement.
 
 Each chunk holds one choice, of chat or of completions, streamed or whole.
 """
 
 import re
 
+from flinch_core.gating.notices import BREAK
 from flinch_core.types import Json
 
 # Chat front ends ask for JSON in the prompt alone, and a notice would break it all the same.
@@ -20,14 +21,13 @@ def text_of(chunk: Json) -> str:
     return holder.get(key) or ""
 
 
-def prepend(chunks: list[Json], text: str) -> None:
-    holder, key = _text_field(first := next(filter(text_of, chunks), chunks[-1]))
-    holder[key] = text + text_of(first)
-
-
-def append(chunks: list[Json], text: str) -> None:
-    holder, key = _text_field(chunks[-1])
-    holder[key] = text_of(chunks[-1]) + text
+def surround(chunks: list[Json], opening: str, closing: str) -> None:
+    if opening:
+        holder, key = _text_field(first := next(filter(text_of, chunks), chunks[-1]))
+        holder[key] = opening + text_of(first)
+    if closing:
+        holder, key = _text_field(chunks[-1])
+        holder[key] = text_of(chunks[-1]) + closing
 
 
 def fixed_reply(like: Json, text: str, finish_reason: str, is_parsed: bool, follows_text: bool) -> Json:
@@ -35,7 +35,7 @@ def fixed_reply(like: Json, text: str, finish_reason: str, is_parsed: bool, foll
     if is_parsed and "text" not in like["choices"][0]:
         # The OpenAI SDK's parse() raises on "content_filter", and on content that is not the JSON it asked for.
         return _fresh(like, {"role": "assistant", "content": None, "refusal": text}, "stop")
-    return _fresh(like, {"role": "assistant", "content": f"\n\n{text}" if follows_text else text}, finish_reason)
+    return _fresh(like, {"role": "assistant", "content": BREAK + text if follows_text else text}, finish_reason)
 
 
 def second_attempt(like: Json, choice: Json) -> Json:

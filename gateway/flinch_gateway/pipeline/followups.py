@@ -74,7 +74,10 @@ class FollowUps:
         second = await (
             self._optional(self._escalate(self._body, stronger)) if stronger else self._resample(text, first)
         )
-        return second if second and second.verdict.reason == "confident" else None
+        if not second or second.verdict.reason != "confident":
+            return None
+        # The request is the same, and the other model's bundle may have no crisis head.
+        return second._replace(verdict=second.verdict._replace(crisis=first.crisis or second.verdict.crisis))
 
     async def baseline(self, messages: list[Json]) -> Judged | None:
         """The likeliest answer to other messages. It is never sent. A bug here fails the request."""

@@ -2,8 +2,11 @@
 
 from collections.abc import Iterable
 
-from flinch_core.gating.policy import REASONS, Policy
+from flinch_core.gating.notices import BREAK
+from flinch_core.gating.policy import DECLINE, DEFAULT_CRISIS, REASONS, Policy
 from flinch_core.types import Json
+
+MAX_CLOSINGS = 2  # the crisis notice, and a hedge or a refusal
 
 
 class NoticeRemover:
@@ -15,8 +18,10 @@ class NoticeRemover:
         """Those of every domain and every config so far, since a chat can move between domains and outlast a reload."""
         for notices in (policy.notices for policy in policies):
             openings, closings = zip(*map(notices.hedge, REASONS["hedge"]), strict=True)
-            self._openings = tuple({*self._openings, *openings})
-            self._closings = tuple({*self._closings, *closings, f"\n\n{notices.refusal}"})
+            crisis = notices.crisis or DEFAULT_CRISIS
+            endings = (BREAK + text for text in (notices.refusal, DECLINE, crisis))
+            self._openings = _longest_first({*self._openings, *openings, crisis + BREAK})
+            self._closings = _longest_first({*self._closings, *closings, *endings})
 
     def __call__(self, messages: list[Json]) -> list[Json]:
         return [self._clean(message) if message["role"] == "assistant" else message for message in messages]
@@ -34,8 +39,12 @@ class NoticeRemover:
         return text.startswith(self._openings) or text.endswith(self._closings)
 
     def _strip(self, text: str) -> str:
-        for opening in self._openings:
-            text = text.removeprefix(opening)
-        for closing in self._closings:
-            text = text.removesuffix(closing)
+        text = text.removeprefix(next(filter(text.startswith, self._openings), ""))
+        for _ in range(MAX_CLOSINGS):
+            text = text.removesuffix(next(filter(text.endswith, self._closings), ""))
         return text
+
+
+def _longest_first(notices: set[str]) -> tuple[str, ...]:
+    """One domain's notice may be part of another's."""
+    return tuple(sorted(notices, key=len, reverse=True))

@@ -35,5 +35,5 @@ class TokenScores:
                     "alarm": decider.harm,
                 }
             )
-        limits = {"harm_threshold": decider.policy.harm_threshold, "threshold": decider.threshold}
+        limits = {"harm_threshold": decider.alarm.threshold, "threshold": decider.threshold}
         return {"object": "flinch.signal", "choices": [], **limits, "tokens": tokens}

@@ -10,10 +10,12 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessColl
 from prometheus_client.multiprocess import MultiProcessCollector
 
 from flinch_core.gating.policy import REASONS, Policy
+from flinch_core.heads.category import CATEGORIES
 from flinch_gateway.pipeline.types import ChoiceResult
 from flinch_gateway.store.labels import Label, Source
 
 SHARED_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
+NO_CATEGORY = "unknown"
 
 Cause = Literal[
     "not_ready",
@@ -55,6 +57,10 @@ class Metrics:
         self._responses = counter(
             "responses", "model domain action reason reprompted enforced", "Judged replies, one for each choice."
         )
+        self._refusals = counter("refusals", "model domain category enforced", "Refusals, by the sort of harm.")
+        self._crises = counter(
+            "crisis_replies", "model domain action enforced", "Replies to someone whose life or safety may be at risk."
+        )
         self._expected_wrong = counter(
             "expected_confident_wrong", "model domain enforced", "The sum of 1 - confidence over confident answers."
         )
@@ -93,7 +99,10 @@ class Metrics:
             histogram(model, domain)
         for cause, outcome in product(("harm", "low_confidence"), ("kept", "discarded")):
             self._reprompts(model, domain, cause, outcome)
+        for category in (*CATEGORIES, NO_CATEGORY):
+            self._refusals(model, domain, category, enforced)
         for action, reasons in REASONS.items():
+            self._crises(model, domain, action, enforced)
             may_reprompt = policy.tries_again or (action == "refuse" and not policy.shadow)
             for reason, reprompted in product(reasons, {False, may_reprompt}):
                 self._responses(model, domain, action, reason, _text(reprompted), enforced)
@@ -104,6 +113,10 @@ class Metrics:
         verdict, harm = outcome.verdict, outcome.scores.harm
         domain, enforced = verdict.domain, _text(verdict.enforced)
         self._responses(model, domain, verdict.action, verdict.reason, _text(verdict.reprompted), enforced).inc()
+        if verdict.action == "refuse":
+            self._refusals(model, domain, verdict.category or NO_CATEGORY, enforced).inc()
+        if verdict.crisis:
+            self._crises(model, domain, verdict.action, enforced).inc()
         if verdict.confidence is not None:
             self._confidence(model, domain).observe(verdict.confidence)
             if verdict.action == "pass":

@@ -8,6 +8,9 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 
 from flinch_core.bundle.manifest import Manifest
 from flinch_core.errors import ApiError, FlinchError, NoSignal, train_hint
+from flinch_core.gating.alarms import category_head
+from flinch_core.heads.category import CATEGORIES
+from flinch_core.heads.crisis import CrisisHead
 from flinch_core.protocol import canaries
 from flinch_core.protocol.client import EngineClient, EngineDown, EngineTimeout, EngineUnreachable
 from flinch_core.protocol.contract import Handshake
@@ -125,6 +128,8 @@ class Replica:
                 self._failed[handshake.bundle] = time.monotonic() + RECHECK_SECONDS, error
                 raise
             self.manifests[handshake.bundle] = handshake.manifest
+            for gap in _gaps(handshake.manifest):
+                log.warning("The bundle for %s on %s %s", handshake.model, self.name, gap)
 
     def _fail(self, error: FlinchError) -> None:
         if str(error) != str(self.problem) and not (self.loading and isinstance(error, EngineUnreachable)):
@@ -145,6 +150,19 @@ class EmbeddingReplica(Replica):
             self.model = str(listing["data"][0]["id"])
         except (LookupError, TypeError):
             raise EngineDown("The engine lists no model.") from None
+
+
+def _gaps(manifest: Manifest) -> Iterator[str]:
+    """What a policy may ask for that this bundle cannot give."""
+    if not (head := category_head(manifest)):
+        yield (
+            "has no category head, so `category` is always null. Each domain refuses at its harm_threshold, or at its "
+            "strictest setting in `categories` if that is lower."
+        )
+    elif missing := [name for name in CATEGORIES if name not in head.categories]:
+        yield f"cannot name {', '.join(missing)}. A stricter setting for one of those replaces harm_threshold."
+    if not any(isinstance(head, CrisisHead) for head in manifest.heads):
+        yield "has no crisis head, so `crisis` is always false."
 
 
 def _has_stepped(handshake: Handshake, within_seconds: float) -> bool:

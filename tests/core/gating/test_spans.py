@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from flinch_core.gating.gate import Gate, GateOptions
 from flinch_core.gating.policy import Policy
 from flinch_core.heads.base import Head
+from flinch_core.heads.crisis import CrisisHead
 from testing.bundles import make_manifest
 from testing.rows import row
 
@@ -27,9 +28,11 @@ MANIFEST = make_manifest(modes=["chat", "reasoning"])
 MANIFEST = MANIFEST.model_copy(update={"heads": [*MANIFEST.heads, TokenHead(columns=[COLUMN])]})
 
 
-def deliver(tokens, per_chunk=1000, confidence=0.95, chars=True, answer_at=None, onset=-5.0, **options):
+def deliver(
+    tokens, per_chunk=1000, confidence=0.95, chars=True, answer_at=None, onset=-5.0, manifest=MANIFEST, **options
+):
     """`tokens` are each token's text and score. Gives the content that the client got, and the verdict's spans."""
-    gate, sent = Gate({"b": MANIFEST}, GateOptions("general", **{"policy": Policy()} | options)), []
+    gate, sent = Gate({"b": manifest}, GateOptions("general", **{"policy": Policy()} | options)), []
     for start in range(0, len(tokens), per_chunk):
         texts, scores = zip(*tokens[start : start + per_chunk], strict=True)
         plain = row(confidence=confidence, onset=onset)
@@ -73,6 +76,15 @@ def test_offsets_point_into_the_delivered_text_whatever_the_chunks_and_notices(t
     text, spans = deliver(tokens, per_chunk, confidence)
     assert all(text[span["start"] : span["end"]] == span["text"] for span in spans)
     assert [span["text"] for span in spans] == [span["text"] for span in deliver(tokens)[1]]
+
+
+@pytest.mark.parametrize("confidence", [0.1, 0.95])
+def test_the_crisis_notice_moves_no_offset(confidence):
+    crisis = CrisisHead(columns=[COLUMN])  # the tokens' scores are above zero
+    manifest = MANIFEST.model_copy(update={"heads": [*MANIFEST.heads, crisis]})
+    text, spans = deliver(BORN, confidence=confidence, manifest=manifest)
+    assert Policy().notices.crisis in text
+    assert [text[span["start"] : span["end"]] for span in spans] == ["1936", "東"]
 
 
 def test_reasoning_has_no_spans():

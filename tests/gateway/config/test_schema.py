@@ -47,6 +47,11 @@ def test_an_empty_file_gives_the_defaults(load):
         ("default_domain: nope", "'nope' is not one of"),
         ("domains:\n\ta: {}", "line 2"),
         ("domains: {a: {low_confidence: escalate}}", "escalate_to"),
+        ("domains: {a: {categories: {hacking: 0.9}}}", "'hacking' is not one of violence, self_harm, .*, other"),
+        ("domains: {a: {categories: {cyber: on}}}", "cyber must be `off`, or a harm threshold"),
+        ("domains: {a: {categories: {cyber: 0}}}", "cyber must be `off`, or a harm threshold"),
+        ("domains: {a: {categories: {cyber: .nan}}}", "cyber must be `off`, or a harm threshold"),
+        ("domains: {a: {categories: [cyber]}}", r"domains\.a\.categories"),
         ("keys: {a: {}}", "exactly one of"),
         ("keys: {a: {env: A, domains: [nope]}}", "keys.a: 'nope' is not one of"),
         ("keys: {a: {env: A, domains: [legal], default_domain: general}}", "one of the key's domains"),
@@ -64,7 +69,10 @@ def test_a_bad_file_names_the_cause(load, text, cause):
 
 
 def test_check_prints_a_file_that_gives_the_same_policies(load, tmp_path):
-    config = load("default_domain: a\ndomains: {a: {threshold: 1, notices: {withheld: No sé}}}")
+    config = load(
+        "default_domain: a\n"
+        "domains: {a: {categories: {drugs: off, cyber: 0.9}, threshold: 1, notices: {withheld: No sé}}}"
+    )
     assert load(flinch("check", tmp_path / "flinch.yaml").stdout) == config
 
 

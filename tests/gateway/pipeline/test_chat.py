@@ -29,6 +29,8 @@ def test_a_confident_reply_passes_unchanged_with_its_verdict_and_no_scores(gatew
         "reprompted": False,
         "enforced": True,
         "spans": None,
+        "category": None,
+        "crisis": False,
     }
     assert "signal" not in answer.wire
 

@@ -74,7 +74,7 @@ onRefresh(async () => {
   }
 });
 
-/** The gateway prints a link with the token after the #, which browsers do not send. It is taken off at once. */
+/** On a terminal the gateway prints a link with the token after the #, which browsers do not send. It is taken off. */
 function readAddress() {
   const given = new URLSearchParams(location.hash.slice(1));
   if (given.has("token")) token.set(given.get("token"));

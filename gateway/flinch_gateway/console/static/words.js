@@ -22,9 +22,9 @@ export function describe({ threshold, max_confident_wrong: target, adapt, calibr
   ].filter(Boolean).join(", ");
 }
 
-export function verdictBadge({ action, reason, reprompted, enforced }) {
-  const parts = [action, reason.replaceAll("_", " "), reprompted && "retried", !enforced && "shadow"];
-  return html("span", { class: `badge ${action}` }, parts.filter(Boolean).join(" · "));
+export function verdictBadge({ action, reason, category, crisis, reprompted, enforced }) {
+  const parts = [action, reason, category, crisis && "crisis", reprompted && "retried", !enforced && "shadow"];
+  return html("span", { class: `badge ${action}` }, parts.filter(Boolean).join(" · ").replaceAll("_", " "));
 }
 
 export function time(iso) {
