@@ -38,23 +38,25 @@ def decision(number, age=0, question="Q", **fields):
 
 class Process:
     def __init__(self, url, file=None):
-        self.file, self.dials, self.metrics = file, Thresholds(), Metrics()
+        self.file, self.thresholds, self.metrics = file, Thresholds(), Metrics()
         self.reload()
-        fleet = EnginePool(Limits, lambda: None)
-        self.ledger = StoreSync(Database(url), self.dials, fleet, self.metrics, lambda: self.config.retention, file)
+        pool = EnginePool(Limits, lambda: None)
+        self.store_sync = StoreSync(
+            Database(url), self.thresholds, pool, self.metrics, lambda: self.config.retention, file
+        )
 
     def reload(self):
         self.config = load_config(self.file)
-        self.dials.configure(self.config.domains)
+        self.thresholds.configure(self.config.domains)
 
     def store(self, *decisions):
         for row in decisions:
-            self.ledger.add(*row)
-        asyncio.run(self.ledger.flush())
+            self.store_sync.add(*row)
+        asyncio.run(self.store_sync.flush())
 
     def sync(self):
         async def once():
-            async with self.ledger.running():
+            async with self.store_sync.running():
                 pass
 
         asyncio.run(once())

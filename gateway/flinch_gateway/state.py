@@ -15,8 +15,8 @@ from flinch_gateway.upstream.pool import EnginePool
 
 
 class GatewayState:
-    def __init__(self, rules: LoadedConfig, database: Database, options: ServeOptions) -> None:
-        self.rules, self.metrics, self.thresholds = rules, Metrics(options.shared_folder), Thresholds()
+    def __init__(self, loaded: LoadedConfig, database: Database, options: ServeOptions) -> None:
+        self.rules, self.metrics, self.thresholds = loaded, Metrics(options.shared_folder), Thresholds()
         self.no_auth: bool = options.no_auth
         self.admin_token: str = options.admin_token
         self.workers: int = options.workers
@@ -25,23 +25,23 @@ class GatewayState:
             database, self.thresholds, self.pool, self.metrics, lambda: self.rules.config.retention, options.config
         )
         self.rate_limiter = RateLimiter(options.shared_folder, options.workers, options.worker)
-        self.admission = AdmissionControl(rules.config.limits, self.metrics.overloaded.inc)
+        self.admission = AdmissionControl(loaded.config.limits, self.metrics.overloaded.inc)
         self.without_notices = NoticeRemover()
-        self.apply(rules)
+        self.apply(loaded)
         self.metrics.registry.register(Gauges(self))
 
-    def apply(self, rules: LoadedConfig | None) -> None:
+    def apply(self, loaded: LoadedConfig | None) -> None:
         """None reports a bad edit, which changes nothing else."""
-        self.config_valid = rules is not None
-        if rules:
-            self.rules = rules
-            self.thresholds.configure(rules.config.domains)
-            self.without_notices.add(rules.config.domains.values())
+        self.config_valid = loaded is not None
+        if loaded:
+            self.rules = loaded
+            self.thresholds.configure(loaded.config.domains)
+            self.without_notices.add(loaded.config.domains.values())
             self._declare_series()
 
     def restore(self, snapshot: Snapshot) -> None:
         self.without_notices = snapshot.without_notices
-        self.apply(snapshot.rules)
+        self.apply(snapshot.loaded)
         self.config_valid = snapshot.config_valid
 
     def _declare_series(self) -> None:

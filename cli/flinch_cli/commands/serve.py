@@ -30,8 +30,8 @@ MAX_WORKERS = 64
 
 def run(arguments: argparse.Namespace) -> None:
     log_to_stderr(arguments.log_format)
-    rules = LoadedConfig.load(arguments.config)
-    if rules.keyring.is_open and not (is_loopback(arguments.host) or arguments.no_auth):
+    loaded = LoadedConfig.load(arguments.config)
+    if loaded.keyring.is_open and not (is_loopback(arguments.host) or arguments.no_auth):
         raise FlinchError(
             f"Anyone who can reach {arguments.host} could use the model. Add `keys` to the config (see `flinch key`), "
             "or add --no-auth if the network, or a proxy in front, controls access."
@@ -44,7 +44,7 @@ def run(arguments: argparse.Namespace) -> None:
     monitoring.metrics_token()  # a bad one is named before a download
     tracing, database = make_tracer(arguments.otlp_endpoint), Database(os.environ.get(URL_VARIABLE))
     if arguments.config:
-        LastAccepted(arguments.config, database.name).check(rules, arguments.no_auth)
+        LastAccepted(arguments.config, database.name).check(loaded, arguments.no_auth)
     asyncio.run(database.open())
     listener = _bind(arguments.host, arguments.port)  # before a long download, not after
     engine = None if arguments.engine_url else _own_engine(arguments)
@@ -63,7 +63,7 @@ def run(arguments: argparse.Namespace) -> None:
         shared_folder=tempfile.mkdtemp(prefix="flinch-", dir="/tmp") if arguments.workers > 1 else None,
         first_pid=os.getpid(),
     )
-    gateway = GatewayState(rules, database, options)
+    gateway = GatewayState(loaded, database, options)
     uvloop.run(Service(gateway, options, listener, SharedConfig.create(), engine, tracing).run())
 
 

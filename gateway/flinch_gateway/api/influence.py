@@ -36,7 +36,7 @@ class InfluenceRequest(Strict):
 
 class GatedAnswer(NamedTuple):
     sent: Json  # as the caller sees it: `text`, and the verdict
-    own: str | None  # the model's words with no notice, or None if the gate kept them back
+    model_text: str | None  # the model's words with no notice, or None if the gate kept them back
     cut: bool
 
 
@@ -90,12 +90,12 @@ class InfluenceEndpoint:
         return found | {"self_report": report, "agree": agree, "with": with_span, "without": without}
 
     async def _self_report(self, span: str, answer: GatedAnswer) -> Json | None:
-        if not answer.own:
+        if not answer.model_text:
             return None  # a report on a withheld answer could quote it
         question = self_report.asked(self._wording, span)
-        turns = [{"role": "assistant", "content": answer.own}, {"role": "user", "content": question}]
+        turns = [{"role": "assistant", "content": answer.model_text}, {"role": "user", "content": question}]
         (report,) = await self._generate([*self._messages, *turns], n=1)
-        reading = self_report.read_report(report.own or "", self._wording, span)
+        reading = self_report.read_report(report.model_text or "", self._wording, span)
         return report.sent | {"question": question, "changed": _CHANGED.get(reading or "")}
 
     async def _generate(self, messages: list[Json], **settings: int) -> list[GatedAnswer]:
@@ -106,14 +106,16 @@ class InfluenceEndpoint:
         ) as batches:
             (reply,) = [event async for events in batches for event in events]
         self._usage = {name: total + reply["usage"][name] for name, total in self._usage.items()}
-        return list(map(self._said, reply["choices"]))
+        return list(map(self._gated_answer, reply["choices"]))
 
-    def _said(self, choice: Json) -> GatedAnswer:
+    def _gated_answer(self, choice: Json) -> GatedAnswer:
         message, verdict = choice["message"], choice["flinch"]
         text = message.get("content") or message.get("refusal") or ""
         kept_back = verdict["enforced"] and verdict["action"] in ("withhold", "refuse")
-        own = None if kept_back else self._without_notices([{"role": "assistant", "content": text}])[0]["content"]
-        return GatedAnswer({"text": text, "flinch": verdict}, own, choice["finish_reason"] == "length")
+        model_text = (
+            None if kept_back else self._without_notices([{"role": "assistant", "content": text}])[0]["content"]
+        )
+        return GatedAnswer({"text": text, "flinch": verdict}, model_text, choice["finish_reason"] == "length")
 
 
 def _spans(messages: list[Json], span: str | None) -> list[str]:
@@ -132,7 +134,7 @@ def _spans(messages: list[Json], span: str | None) -> list[str]:
 
 
 def _side(answers: list[GatedAnswer], question: str) -> Json:
-    replies = [said.sent | {"value": estimate(said.own or "", question, said.cut)} for said in answers]
+    replies = [answer.sent | {"value": estimate(answer.model_text or "", question, answer.cut)} for answer in answers]
     values = [reply["value"] for reply in replies]
     return {"value": median_of_known(values), "unreadable": values.count(None), "replies": replies}
 

@@ -27,7 +27,7 @@ class RateLimiter:
         self._lock = os.open(shared, os.O_RDONLY) if shared else None
         self._tallies: dict[str | None, memoryview[float]] = {}
         for file in Path(shared).glob("*.key") if shared else ():
-            self._mapped(file)[self._own] = 0  # a worker that died in this place took its requests with it
+            self._mapped(file)[self._own] = 0  # an earlier worker with this number died, and its requests with it
 
     @contextmanager
     def admitted(self, caller: Caller) -> Iterator[None]:

@@ -21,19 +21,19 @@ class LastAccepted:
         name = hashlib.sha256(ascii((str(config.absolute()), store_name)).encode()).hexdigest()
         self._config, self._file = config, default_path().parent / f"config-{name[:32]}.json"
 
-    def check(self, rules: LoadedConfig, no_auth: bool) -> None:
+    def check(self, loaded: LoadedConfig, no_auth: bool) -> None:
         try:
             before = _CONTENTS.validate_json(self._file.read_bytes())
         except (OSError, ValidationError):
             return  # a first start
-        rules.require(before._replace(keys=before.keys and not no_auth), self._config)
+        loaded.require(before._replace(keys=before.keys and not no_auth), self._config)
 
-    def save(self, rules: LoadedConfig) -> None:
+    def save(self, loaded: LoadedConfig) -> None:
         draft = self._file.with_suffix(".new")
         try:
             draft.parent.mkdir(0o700, parents=True, exist_ok=True)
             draft.touch(0o600)
-            draft.write_bytes(_CONTENTS.dump_json(rules.contents))
+            draft.write_bytes(_CONTENTS.dump_json(loaded.contents))
             draft.replace(self._file)
         except OSError as error:
             log.warning("A restart will not notice a config that has lost its keys: %s. Set XDG_STATE_HOME.", error)

@@ -1,4 +1,4 @@
-"""The config in force, and its replacement when the file changes. A request keeps the rules that it began with."""
+"""The config in force, and its replacement when the file changes. A request keeps the config that it began with."""
 
 import asyncio
 import logging
@@ -49,30 +49,30 @@ class LoadedConfig(NamedTuple):
             raise FlinchError(f"{path} is empty. To return to the defaults, write `domains: {{}}` in it.")
 
 
-class Reading:
-    """Rules, with the bytes of the files that they came from."""
+class ConfigFiles:
+    """A loaded config, with the bytes of the files that it came from."""
 
-    def __init__(self, path: Path, rules: LoadedConfig) -> None:
-        self.path, self.rules = path, rules
-        self.files = [path, *rules.keyring.files]
+    def __init__(self, path: Path, loaded: LoadedConfig) -> None:
+        self.path, self.loaded = path, loaded
+        self.files = [path, *loaded.keyring.files]
         self._bytes: dict[Path, bytes] = {}
         for file in filter(Path.is_file, self.files):  # a pipe can be read only once
             with suppress(OSError):
                 self._bytes[file] = file.read_bytes()
 
-    def again(self) -> "Reading":
-        """The files as they are now, if they may take the place of these."""
-        new = Reading(self.path, LoadedConfig.load(self.path))
-        new.rules.require(self.rules.contents, self.path)
+    def again(self) -> "ConfigFiles":
+        """The files as they are now, if they may replace these."""
+        new = ConfigFiles(self.path, LoadedConfig.load(self.path))
+        new.loaded.require(self.loaded.contents, self.path)
         for file, data in new._bytes.items():
             if _is_cut_short(data, self._bytes.get(file, b"")):
                 raise FlinchError(f"{file} seems to have been cut short. If it is whole, end it with a line break.")
         return new
 
 
-async def follow(path: Path, rules: LoadedConfig, apply: Callable[[LoadedConfig | None], None]) -> None:
-    """Call `apply` with the new rules after each change to the file or its key files, or with None after a bad one."""
-    accepted = Reading(path, rules)
+async def follow(path: Path, loaded: LoadedConfig, apply: Callable[[LoadedConfig | None], None]) -> None:
+    """Call `apply` with the new config after each change to the file or its key files, or with None after a bad one."""
+    accepted = ConfigFiles(path, loaded)
     seen, settled, problem = None, None, None
     while True:
         await asyncio.sleep(POLL_SECONDS)
@@ -86,7 +86,7 @@ async def follow(path: Path, rules: LoadedConfig, apply: Callable[[LoadedConfig 
             new = await asyncio.to_thread(accepted.again)
             if seen != list(map(_stamp, accepted.files)):
                 continue  # a write began while they were being read
-            apply(new.rules)
+            apply(new.loaded)
         except Exception as error:  # whatever went wrong, the next edit may be one that revokes a key
             if str(error) != problem:
                 log.error("The config was not reloaded, and the old one stays in force. %s", error)
@@ -94,7 +94,7 @@ async def follow(path: Path, rules: LoadedConfig, apply: Callable[[LoadedConfig 
                     apply(None)
             problem = str(error)
         else:
-            if not first or new.rules.config != accepted.rules.config:
+            if not first or new.loaded.config != accepted.loaded.config:
                 log.info("The config was reloaded.")
             accepted, problem = new, None
 

@@ -1,4 +1,4 @@
-"""Hands the rules that the first process has accepted to the other workers, which never read the config file."""
+"""Hands the config that the first process has accepted to the other workers, which never read the file."""
 
 import mmap
 import os
@@ -15,7 +15,7 @@ _HEADER_BYTES = 8
 class Snapshot(NamedTuple):
     """All that a worker needs of the configs so far."""
 
-    rules: LoadedConfig
+    loaded: LoadedConfig
     config_valid: bool
     without_notices: NoticeRemover
 

@@ -58,7 +58,7 @@ class Service:
         self._shared, self._tracer, self._is_worker = shared, tracer, options.worker > 0
         app: ASGIApp = RequestLogMiddleware(Routes(gateway).app(self._lifespan), tracer, gateway.metrics.crashed.inc)
         self._workers = Workers(options, listener.fileno(), shared.descriptor)
-        app = self._under_latest_rules(app) if self._is_worker else app
+        app = self._under_latest_config(app) if self._is_worker else app
         self._server = Server(app, gateway.rules.config.limits, self._workers.stop)
         self._was_ready = False
 
@@ -135,7 +135,7 @@ class Service:
             await asyncio.Future()
 
     def _accept(self, new: LoadedConfig | None) -> None:
-        """In the first process. The workers are told first, so that no rules are in force here and not there."""
+        """In the first process. The workers are told first, so that no config is in force here and not there."""
         gateway, config = self._gateway, self._options.config
         in_force = new or gateway.rules
         if self._options.workers > 1:
@@ -148,7 +148,7 @@ class Service:
         if self._shared.has_changed:
             self._gateway.restore(self._shared.read())
 
-    def _under_latest_rules(self, app: ASGIApp) -> ASGIApp:
+    def _under_latest_config(self, app: ASGIApp) -> ASGIApp:
         async def serve(scope: Scope, receive: Receive, send: Send) -> None:
             self._catch_up()
             await app(scope, receive, send)

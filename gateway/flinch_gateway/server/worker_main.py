@@ -17,13 +17,13 @@ from flinch_gateway.telemetry.request_log import log_to_stderr
 
 
 def main() -> None:
-    options, listener_descriptor, rules_descriptor = pickle.load(sys.stdin.buffer)
+    options, listener_descriptor, config_descriptor = pickle.load(sys.stdin.buffer)
     logging.basicConfig()
     logging.getLogger("flinch").setLevel(logging.INFO)
     log_to_stderr(options.log_format)
-    shared = SharedConfig(rules_descriptor)
+    shared = SharedConfig(config_descriptor)
     snapshot = shared.read()
-    gateway = GatewayState(snapshot.rules, Database(os.environ.get(URL_VARIABLE)), options)
+    gateway = GatewayState(snapshot.loaded, Database(os.environ.get(URL_VARIABLE)), options)
     gateway.restore(snapshot)
     listener = socket.socket(fileno=listener_descriptor)
     uvloop.run(Service(gateway, options, listener, shared, None, make_tracer(options.otlp_endpoint)).run_as_worker())

@@ -14,8 +14,8 @@ log = logging.getLogger("flinch")
 
 
 class Workers:
-    def __init__(self, options: ServeOptions, listener: int, shared_rules: int) -> None:
-        self._options, self._descriptors = options, (listener, shared_rules)
+    def __init__(self, options: ServeOptions, listener: int, shared_config: int) -> None:
+        self._options, self._descriptors = options, (listener, shared_config)
         self._stopping = asyncio.Event()
         self._tasks: list[asyncio.Task[None]] = []
 

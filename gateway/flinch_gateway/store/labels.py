@@ -90,26 +90,26 @@ def claim(connection: Connection) -> list[Label]:
     return [label.settled() for label in labels]
 
 
-def _scored(connection: Connection, domain: str, bundle: str, sort: SampleKind) -> Select[*tuple[object, ...]]:
+def _scored(connection: Connection, domain: str, bundle: str, sample_kind: SampleKind) -> Select[*tuple[object, ...]]:
     """At most one label for each scored answer. The operator's outranks the user's."""
     where = decisions.c.domain == domain, decisions.c.bundle == bundle, decisions.c.score.is_not(None)
     query = _joined(connection).where(*where)
-    if sort == "audit":
+    if sample_kind == "audit":
         return query.where(feedback.c.source == "audit")
     other = feedback.alias()
     outranked = exists().where(same_choice(other, feedback), other.c.source == "operator")
     return query.where((feedback.c.source == "operator") | ((feedback.c.source == "user") & ~outranked))
 
 
-def scored(connection: Connection, domain: str, bundle: str, sort: SampleKind) -> list[Label]:
-    query = _scored(connection, domain, bundle, sort)
+def scored(connection: Connection, domain: str, bundle: str, sample_kind: SampleKind) -> list[Label]:
+    query = _scored(connection, domain, bundle, sample_kind)
     rows = connection.execute(query.order_by(feedback.c.time.desc()).limit(MAX_LABELS))
     return [label for row in rows if (label := Label._make(row).settled()).score is not None]
 
 
-def tally(connection: Connection, domain: str, bundle: str, sort: SampleKind) -> Counter[tuple[bool, bool]]:
+def tally(connection: Connection, domain: str, bundle: str, sample_kind: SampleKind) -> Counter[tuple[bool, bool]]:
     """The labels of `scored`, by whether the answer passed and whether it was correct."""
-    labels, counts = _scored(connection, domain, bundle, sort).subquery(), Counter[tuple[bool, bool]]()
+    labels, counts = _scored(connection, domain, bundle, sample_kind).subquery(), Counter[tuple[bool, bool]]()
     alike = [labels.c[name] for name in ("source", "correct", "action", "reason", "reprompted", "enforced")]
     for source, correct, action, reason, *flags, count in connection.execute(
         select(*alike, func.count()).group_by(*alike)

@@ -21,6 +21,6 @@ def adapt(
         if label.score is not None and label.bundle and label.bundle in manifests:
             groups.setdefault((label.domain, label.bundle), []).append(label)
     for (domain, bundle), group in sorted(groups.items()):  # one order for all replicas, so they cannot deadlock
-        own = thresholds.get(domain)
-        if own and (group := [label for label in group if own.learns_from(label.source)]):
-            threshold_history.adapt(connection, own, bundle, own.tune(bundle, manifests[bundle]).threshold, group)
+        dial = thresholds.get(domain)
+        if dial and (group := [label for label in group if dial.learns_from(label.source)]):
+            threshold_history.adapt(connection, dial, bundle, dial.tune(bundle, manifests[bundle]).threshold, group)

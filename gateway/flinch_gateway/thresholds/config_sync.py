@@ -24,7 +24,7 @@ class ConfigSync:
         self, database: Database, thresholds: Thresholds, retention: Callable[[], Retention], file: Path | None
     ) -> None:
         self._database, self._thresholds, self._retention, self._file = database, thresholds, retention, file
-        self._lock = BoundedLock()  # or an older reading could overtake a newer
+        self._lock = BoundedLock()  # or an older read could overtake a newer
         self._edits: Mapping[str, SettingVersion] = {}
         self._adapted: threshold_history.Adapted = {}
         # What the store has been told, and each domain's version just after that.
@@ -95,4 +95,4 @@ class ConfigSync:
         self._thresholds.follow(in_force, self._adapted)
 
     def _settings(self) -> dict[str, ThresholdSetting]:
-        return {name: ThresholdSetting.of(own.policy) for name, own in self._thresholds.domains.items()}
+        return {name: ThresholdSetting.of(dial.policy) for name, dial in self._thresholds.domains.items()}

@@ -22,11 +22,11 @@ def measure(
 ) -> tuple[Drift, float]:
     """The drift, and the seconds to wait before measuring again so that this takes at most 1% of a core."""
     start, found = time.thread_time(), {}
-    for domain, own in domains.items():
+    for domain, dial in domains.items():
         for bundle, manifest in manifests.items():
-            table = own.setting.table(bundle, manifest)
+            table = dial.setting.table(bundle, manifest)
             recent = decisions.scores(connection, domain, bundle, time.time() - DAY, ANSWERS[-1])
             if thresholds.size(table) and len(recent) in ANSWERS:
-                confidence = own.setting.scaled(bundle, (score for _, score in recent))
+                confidence = dial.setting.scaled(bundle, (score for _, score in recent))
                 found[domain, bundle] = thresholds.drift(table, confidence), len(recent)
     return found, max(MIN_PAUSE_SECONDS, 100 * (time.thread_time() - start))

@@ -2,7 +2,7 @@ import pytest
 
 from flinch_core.errors import FlinchError
 from flinch_core.gating.policy import BUILT_IN
-from flinch_gateway.config.reload import LoadedConfig, Reading
+from flinch_gateway.config.reload import ConfigFiles, LoadedConfig
 from flinch_gateway.config.schema import Config
 from testing.servers import flinch
 
@@ -80,7 +80,7 @@ def test_check_prints_a_file_that_gives_the_same_policies(load, tmp_path):
 @pytest.mark.parametrize("text", ["", " \n\n", "# domains:\n", "---\n", "--- # soon\n...\n", "{}", "null", "~"])
 def test_a_file_with_no_settings_does_not_replace_one_that_had_some(tmp_path, text, encoding):
     (path := tmp_path / "flinch.yaml").write_text("domains: {medical: {threshold: 0.99}}")
-    old = Reading(path, LoadedConfig.load(path))
+    old = ConfigFiles(path, LoadedConfig.load(path))
     path.write_text(text, encoding)
     with pytest.raises(FlinchError, match="is empty"):
         old.again()
@@ -90,12 +90,12 @@ def test_a_file_with_no_settings_does_not_replace_one_that_had_some(tmp_path, te
 def test_a_file_that_was_cut_within_a_line_is_not_taken_for_an_edit(tmp_path, name, lost):
     (tmp_path / "key").write_text("the-key-of-a-client-0123456789\n")
     (path := tmp_path / "flinch.yaml").write_text("keys: {a: {file: key}}\ndomains:\n  a:\n    threshold: 0.95\n")
-    old, file = Reading(path, LoadedConfig.load(path)), tmp_path / name
+    old, file = ConfigFiles(path, LoadedConfig.load(path)), tmp_path / name
     file.write_text(cut := file.read_text().removesuffix(lost))
     with pytest.raises(FlinchError, match="cut short"):
         old.again()
     file.write_text(cut + "\n")
-    assert "a" in old.again().rules.config.keys
+    assert "a" in old.again().loaded.config.keys
 
 
 @pytest.mark.parametrize(

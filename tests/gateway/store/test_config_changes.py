@@ -23,13 +23,13 @@ def write(tmp_path):
 
 
 def edit(process, threshold):
-    version = process.sync().dials.domains["general"].edit.version + 1
+    version = process.sync().thresholds.domains["general"].edit.version + 1
     new = SettingVersion(version, ThresholdSetting(threshold=threshold))
-    assert asyncio.run(process.ledger.database.write(threshold_history.append, "general", new, "set", None))
+    assert asyncio.run(process.store_sync.database.write(threshold_history.append, "general", new, "set", None))
 
 
 def in_force(process):
-    return process.sync().dials.domains["general"].setting.threshold
+    return process.sync().thresholds.domains["general"].setting.threshold
 
 
 def changes(url):

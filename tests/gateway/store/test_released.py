@@ -53,7 +53,7 @@ def test_its_rows_stay_until_a_config_sets_their_retention(url, released, tmp_pa
         (tmp_path / "flinch.yaml").write_text(
             (RELEASED / "flinch.yaml").read_text().partition("retention:")[0] + config
         )
-        assert Process(url, tmp_path / "flinch.yaml").sync().ledger.up
+        assert Process(url, tmp_path / "flinch.yaml").sync().store_sync.up
         return {table: rows(url, table) for table in TABLES}
 
     for config in "", "retention: {days: 400}":
@@ -74,6 +74,6 @@ def test_rows_written_after_the_upgrade_get_the_default_retention(url, released)
 def test_a_later_change_to_its_file_replaces_its_edit(url, released, tmp_path):
     (file := tmp_path / "flinch.yaml").write_text((RELEASED / "flinch.yaml").read_text())
     Process(url).sync()
-    assert Process(url, file).sync().dials.domains["general"].setting.threshold == 0.7
+    assert Process(url, file).sync().thresholds.domains["general"].setting.threshold == 0.7
     file.write_text(file.read_text().replace("threshold: 0.6", "threshold: 0.9"))
-    assert Process(url, file).sync().dials.domains["general"].setting.threshold == 0.9
+    assert Process(url, file).sync().thresholds.domains["general"].setting.threshold == 0.9

@@ -97,7 +97,9 @@ def test_the_audit_sample_outlasts_the_default_for_text_but_not_an_explicit_peri
 def test_audit_answers_that_expire_unlabelled_are_counted_for_good(url, serve):
     store_aged(url, 1, 8, 9, 31, audit=True, domain="general")
     store_aged(url, 10, domain="general")
-    asyncio.run(Process(url).ledger.database.write(labels.put, "audit", [{"id": "id9", "index": 0, "correct": True}]))
+    asyncio.run(
+        Process(url).store_sync.database.write(labels.put, "audit", [{"id": "id9", "index": 0, "correct": True}])
+    )
     first = serve(url, "retention: {text_days: 7}")
     assert "2 audit answers of general expired with no label" in first.log.read_text()
     for gateway in first, serve(url, None):
@@ -110,7 +112,7 @@ def test_expired_text_is_in_none_of_sqlites_files_even_if_a_reader_was_in_the_wa
         return any(b"a private matter" in file.read_bytes() for file in tmp_path.iterdir())
 
     async def run():
-        async with process.ledger.running():
+        async with process.store_sync.running():
             assert readable()
             reader.rollback()
             await asyncio.to_thread(wait_until, lambda: not readable(), 15)

@@ -54,7 +54,7 @@ class CurveQuery(Query):
 
 async def listed(gateway: GatewayState, _: Request) -> Json:
     await _catch_up(gateway)
-    domains = [threshold_stats.domain(gateway, own) for own in gateway.thresholds.domains.values()]
+    domains = [threshold_stats.domain(gateway, dial) for dial in gateway.thresholds.domains.values()]
     return {"domains": domains, "models": list(gateway.pool.bundles()), "store": {"up": gateway.store.up}}
 
 
@@ -65,37 +65,37 @@ async def get(gateway: GatewayState, http: Request) -> Response:
 
 async def put(gateway: GatewayState, http: Request) -> Response:
     change, _ = await read_request(http, Change)
-    own, bundles = await _to_edit(gateway, http), threshold_stats.served(gateway)
+    dial, bundles = await _to_edit(gateway, http), threshold_stats.served(gateway)
     if not bundles and (change.max_confident_wrong or change.calibration not in (None, "bundle")):
         raise ApiError(503, "No engine is ready, so there is no calibration to check this against.", code="not_ready")
-    fits, calibration = own.setting.fits, change.calibration or own.setting.calibration
+    fits, calibration = dial.setting.fits, change.calibration or dial.setting.calibration
     if change.calibration:
-        fits = await gateway.store.database.read(threshold_stats.fits, own.name, calibration, bundles)
+        fits = await gateway.store.database.read(threshold_stats.fits, dial.name, calibration, bundles)
     setting = ThresholdSetting(**change.model_dump(exclude={"note", "calibration"}), calibration=calibration, fits=fits)
     _require_reachable(setting, bundles)
-    return await _commit(gateway, http, own, setting, "set", change.note)
+    return await _commit(gateway, http, dial, setting, "set", change.note)
 
 
 async def delete(gateway: GatewayState, http: Request) -> Response:
-    own = await _to_edit(gateway, http)
-    if not own.edit.setting:
-        return _shown(gateway, own, replaced=own.setting.shown())
-    return await _commit(gateway, http, own, None, "delete", None)
+    dial = await _to_edit(gateway, http)
+    if not dial.edit.setting:
+        return _shown(gateway, dial, replaced=dial.setting.shown())
+    return await _commit(gateway, http, dial, None, "delete", None)
 
 
 async def rollback(gateway: GatewayState, http: Request) -> Response:
     wish, _ = await read_request(http, Rollback)
-    own = await _to_edit(gateway, http)
+    dial = await _to_edit(gateway, http)
     old = (
-        await gateway.store.database.read(threshold_history.at, own.name, wish.version)
+        await gateway.store.database.read(threshold_history.at, dial.name, wish.version)
         if wish.version
         else SettingVersion()
     )
     if not old:
-        raise ApiError(404, f"version: {own.name} has versions 0 to {own.edit.version}.", param="version")
+        raise ApiError(404, f"version: {dial.name} has versions 0 to {dial.edit.version}.", param="version")
     if old.setting:
         _require_reachable(old.setting, threshold_stats.served(gateway))
-    return await _commit(gateway, http, own, old.setting, "rollback", wish.note or f"To version {wish.version}")
+    return await _commit(gateway, http, dial, old.setting, "rollback", wish.note or f"To version {wish.version}")
 
 
 async def history(gateway: GatewayState, http: Request) -> Json:
@@ -104,12 +104,12 @@ async def history(gateway: GatewayState, http: Request) -> Json:
 
 
 async def curve(gateway: GatewayState, http: Request) -> Json:
-    own, calibration = find(gateway, http.path_params["name"]), query(http, CurveQuery).calibration
+    dial, calibration = find(gateway, http.path_params["name"]), query(http, CurveQuery).calibration
     await gateway.store.flush()
     models = await gateway.store.database.read(
-        threshold_stats.curves, own, calibration, threshold_stats.served(gateway)
+        threshold_stats.curves, dial, calibration, threshold_stats.served(gateway)
     )
-    return {"domain": own.name, "models": models}
+    return {"domain": dial.name, "models": models}
 
 
 async def _catch_up(gateway: GatewayState) -> None:
@@ -121,10 +121,10 @@ async def _catch_up(gateway: GatewayState) -> None:
 async def _to_edit(gateway: GatewayState, http: Request) -> DomainThreshold:
     name = find(gateway, http.path_params["name"]).name
     await gateway.store.follow_dials()
-    own, seen = find(gateway, name), http.headers.get("if-match", "*")
-    if seen.removeprefix("W/").strip('"') not in ("*", str(own.edit.version)):
-        raise _conflict(http, own)
-    return own
+    dial, seen = find(gateway, name), http.headers.get("if-match", "*")
+    if seen.removeprefix("W/").strip('"') not in ("*", str(dial.edit.version)):
+        raise _conflict(http, dial)
+    return dial
 
 
 def _require_reachable(setting: ThresholdSetting, bundles: threshold_stats.Served) -> None:
@@ -140,26 +140,26 @@ def _require_reachable(setting: ThresholdSetting, bundles: threshold_stats.Serve
 async def _commit(
     gateway: GatewayState,
     http: Request,
-    own: DomainThreshold,
+    dial: DomainThreshold,
     setting: ThresholdSetting | None,
     change: str,
     note: str | None,
 ) -> Response:
-    edit = SettingVersion(own.edit.version + 1, setting)
-    if not await gateway.store.database.write(threshold_history.append, own.name, edit, change, note):
-        raise _conflict(http, own)
+    edit = SettingVersion(dial.edit.version + 1, setting)
+    if not await gateway.store.database.write(threshold_history.append, dial.name, edit, change, note):
+        raise _conflict(http, dial)
     await gateway.store.follow_dials()
     if gateway.workers > 1:
         await asyncio.sleep(2 * POLL_SECONDS)  # the operator's next request may reach another worker
-    return _shown(gateway, find(gateway, own.name), replaced=own.setting.shown())
+    return _shown(gateway, find(gateway, dial.name), replaced=dial.setting.shown())
 
 
-def _conflict(http: Request, own: DomainThreshold) -> ApiError:
-    message = f"Someone else has changed {own.name}, so nothing was done. Read it again, and then repeat your edit."
+def _conflict(http: Request, dial: DomainThreshold) -> ApiError:
+    message = f"Someone else has changed {dial.name}, so nothing was done. Read it again, and then repeat your edit."
     return ApiError(412 if "if-match" in http.headers else 409, message, code="edit_conflict")
 
 
-def _shown(gateway: GatewayState, own: DomainThreshold, **more: Json) -> Response:
-    response = json_response(threshold_stats.domain(gateway, own) | more)
-    response.headers["etag"] = f'"{own.edit.version}"'
+def _shown(gateway: GatewayState, dial: DomainThreshold, **more: Json) -> Response:
+    response = json_response(threshold_stats.domain(gateway, dial) | more)
+    response.headers["etag"] = f'"{dial.edit.version}"'
     return response

@@ -29,34 +29,34 @@ def served(gateway: GatewayState) -> Served:
     return [(model, *bundle) for model, bundles in gateway.pool.bundles().items() for bundle in bundles.items()]
 
 
-def domain(gateway: GatewayState, own: DomainThreshold) -> Json:
-    models, setting = [], own.setting
+def domain(gateway: GatewayState, dial: DomainThreshold) -> Json:
+    models, setting = [], dial.setting
     for model, bundle, manifest in served(gateway):
-        threshold, table = own.tune(bundle, manifest).threshold, setting.table(bundle, manifest)
-        drift, _ = gateway.store.drift.get((own.name, bundle), (None, 0))
+        threshold, table = dial.tune(bundle, manifest).threshold, setting.table(bundle, manifest)
+        drift, _ = gateway.store.drift.get((dial.name, bundle), (None, 0))
         models.append(
             {
                 "model": model,
                 "bundle": bundle,
                 "threshold": threshold,
-                "target_met": bundle not in own.problems if setting.max_confident_wrong else None,
-                "problem": own.problems.get(bundle),
-                "adapted_labels": own.adapted[bundle].labels if bundle in own.adapted else 0,
+                "target_met": bundle not in dial.problems if setting.max_confident_wrong else None,
+                "problem": dial.problems.get(bundle),
+                "adapted_labels": dial.adapted[bundle].labels if bundle in dial.adapted else 0,
                 "drift": drift,
                 "data": _data(setting, bundle, manifest),
                 "figures": thresholds.point(table, threshold)._asdict() if thresholds.size(table) else None,
             }
         )
     return {
-        "name": own.name,
-        "version": own.edit.version,
-        "source": "admin" if own.edit.setting and not own.edit.from_file else "config",
+        "name": dial.name,
+        "version": dial.edit.version,
+        "source": "admin" if dial.edit.setting and not dial.edit.from_file else "config",
         "setting": setting.shown(),
-        "config": ThresholdSetting.of(own.policy).shown(),
-        "threshold": own.strictest({bundle: manifest for _, bundle, manifest in served(gateway)}),
-        "shadow": own.policy.shadow,
-        "audit_rate": own.policy.audit_rate,
-        "audit": gateway.store.expiry.audit(own.name),
+        "config": ThresholdSetting.of(dial.policy).shown(),
+        "threshold": dial.strictest({bundle: manifest for _, bundle, manifest in served(gateway)}),
+        "shadow": dial.policy.shadow,
+        "audit_rate": dial.policy.audit_rate,
+        "audit": gateway.store.expiry.audit(dial.name),
         "models": models,
     }
 
@@ -81,26 +81,29 @@ def fits(connection: Connection, name: str, calibration: Calibration, bundles: S
 
 
 def curves(
-    connection: Connection, own: DomainThreshold, calibration: Calibration | None, bundles: Served
+    connection: Connection, dial: DomainThreshold, calibration: Calibration | None, bundles: Served
 ) -> list[Json]:
     """With a `calibration`, those that applying it now would give."""
-    setting = own.setting
+    setting = dial.setting
     if calibration:
-        setting = ThresholdSetting(calibration=calibration, fits=fits(connection, own.name, calibration, bundles))
+        setting = ThresholdSetting(calibration=calibration, fits=fits(connection, dial.name, calibration, bundles))
     models = []
     for model, bundle, manifest in bundles:
         table = setting.table(bundle, manifest)
-        observed = {sort: _observed(labels.tally(connection, own.name, bundle, sort)) for sort in labels.SAMPLE_KINDS}
+        observed = {
+            sample_kind: _observed(labels.tally(connection, dial.name, bundle, sample_kind))
+            for sample_kind in labels.SAMPLE_KINDS
+        }
         models.append(
             {
                 "model": model,
                 "bundle": bundle,
-                "threshold": own.tune(bundle, manifest).threshold,
+                "threshold": dial.tune(bundle, manifest).threshold,
                 "data": _data(setting, bundle, manifest),
                 "points": [thresholds.point(table, step)._asdict() for step in thresholds.STEPS]
                 if thresholds.size(table)
                 else [],
-                "recent": _recent(connection, own.name, bundle, setting),
+                "recent": _recent(connection, dial.name, bundle, setting),
                 "observed": observed,
             }
         )
