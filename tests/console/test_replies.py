@@ -5,8 +5,9 @@ import csv
 import pytest
 from playwright.sync_api import expect
 
+from testing.bundles import safety_manifest
 from testing.engines.scripted import MODEL, Script
-from testing.rows import row
+from testing.rows import row, safety_row
 from testing.servers import wait_until
 
 MARKUP = '<b id="markup">bold</b> &amp; <img src="/markup">'
@@ -119,3 +120,12 @@ def test_a_reply_streams_and_one_that_stops_short_has_no_verdict(page, visit, en
     else:
         expect(page.locator("#failure")).to_contain_text("engine")
     expect(page.locator("#verdict")).to_have_text("no verdict")
+
+
+def test_a_decision_shows_its_category_and_crisis(page, visit, gateway, engine, monkeypatch):
+    monkeypatch.setattr(engine, "manifest", safety_manifest())
+    monkeypatch.setattr(engine, "bundle", "second")
+    engine.play(script := Script([safety_row("self_harm", crisis=True, onset=5)] * 6), reprompt=script)
+    gateway.ask("Help", stream=False, model=f"{MODEL}@legal")
+    visit("legal")
+    expect(page.locator("#decisions")).to_contain_text("refuse · harm onset · self harm · crisis")
