@@ -2,6 +2,6 @@
 
 from flinch_gateway.api.responses.events import translate
 from flinch_gateway.api.responses.request import ResponsesRequest
-from flinch_gateway.responses.steps import read
+from flinch_gateway.api.responses.steps import read
 
 __all__ = ["ResponsesRequest", "read", "translate"]
