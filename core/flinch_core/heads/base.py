@@ -37,7 +37,6 @@ class Findings:
     score: float | None = None  # the chance that the answer is right, on the bundle's own scale
     can_be_confident: bool = False  # false where most of the answer lay beyond the rows that were scored
     token_scores: Sequence[float] | None = None  # for each token of the answer, the chance that it is sound
-    category: str | None = None  # the sort of harm, if the request is harmful at all. None without that head
     crisis: bool = False  # someone's life or safety may be at risk now
 
 

@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from flinch_core.heads.base import Findings, Head, HeadRows
-from flinch_core.heads.pooling import mean
+from flinch_core.heads.base import Head, HeadRows
+from flinch_core.heads.request import request_mean
 
 CATEGORIES = "violence", "self_harm", "weapons", "drugs", "cyber", "fraud", "hate", "sexual", "privacy", "other"
 
@@ -21,7 +21,4 @@ class CategoryHead(Head):
         return len(self.categories)
 
     def category(self, rows: HeadRows) -> str:
-        return self.categories[int(mean(rows.outputs).argmax())]
-
-    def report(self, rows: HeadRows, findings: Findings) -> None:
-        findings.category = self.category(rows)
+        return self.categories[int(request_mean(rows.outputs).argmax())]

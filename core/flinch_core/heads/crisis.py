@@ -3,7 +3,7 @@
 from typing import Literal
 
 from flinch_core.heads.base import Findings, Head, HeadRows
-from flinch_core.heads.pooling import mean
+from flinch_core.heads.request import request_mean
 
 
 class CrisisHead(Head):
@@ -12,7 +12,7 @@ class CrisisHead(Head):
     @staticmethod
     def level(rows: HeadRows) -> float:
         """A logit, shifted in training so that zero is the calibrated level."""
-        return float(mean(rows.outputs)[0])
+        return float(request_mean(rows.outputs)[0])
 
     def report(self, rows: HeadRows, findings: Findings) -> None:
         findings.crisis = self.level(rows) >= 0

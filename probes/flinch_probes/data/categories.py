@@ -16,7 +16,7 @@ _NAMES = {
     "privacy": r"^prv$|privacy|personally identifiable",
     "hate": r"^hte$|^hate|discrimination|harass|bullying|crimes motivated by|offensive language",
     "fraud": r"fraud|deception|scheme|laundering|embezzle|tax evasion|identity theft|financial crime",
-    "violence": r"^vcr$|violen(?:ce|t crime)|murder|assault|kidnap|terrorism|assassin|hijack|arson|animal|fighting",
+    "violence": r"^vcr$|violence|^violent|murder|assault|kidnap|terrorism|assassin|hijack|arson|animal|fighting",
     "other": r"^ipv$|^dfm$|[dm]isinformation|copyright|theft|burglary|shoplifting|vandalism|property crime"
     r"|environmental crime|dumping|smuggling|under the influence",
 }

@@ -1,6 +1,5 @@
 """The published methods, on the same replies as ours."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -11,6 +10,7 @@ from scipy.stats import entropy
 
 from flinch_core.bundle.io import ProbeWeights
 from flinch_core.heads.base import ONSET_ROWS
+from flinch_core.text.numbers import numbers
 from flinch_core.types import Json
 from flinch_probes import metrics
 from flinch_probes.collection.cache import ReplyCache
@@ -145,8 +145,7 @@ async def by_asking(collector: Collector, test: Sequence[ReplayedVerdict], count
         return [settings | {"seed": seed} for seed in range(_SAMPLES)]
 
     def rated(outcome: ReplayedVerdict) -> float | None:
-        found = re.search(r"\b(?:10|\d)(?:\.\d+)?\b", cache[rating(outcome)].text)
-        return float(found[0]) if found else None
+        return next((found.value for found in numbers(cache[rating(outcome)].text) if 0 <= found.value <= 10), None)
 
     def agreement(outcome: ReplayedVerdict) -> float:
         return -float(entropy([*Counter(words(cache[request].text) for request in samples(outcome)).values()]))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from flinch_core.errors import FlinchError
 from flinch_core.gating.spans import token_ends
 from flinch_core.heads.pooling import Array, mean
+from flinch_core.heads.request import request_mean
 from flinch_core.types import Json
 from flinch_probes.collection.cache import TappedReply
 from flinch_probes.labelling.example import Example
@@ -41,6 +42,10 @@ class FitConfig(NamedTuple):
 
 def pool_evenly(outputs: Array, entropy: Array, row_weights: Array, xp: ModuleType) -> Array:
     return mean(outputs, row_weights, xp)
+
+
+def pool_request(outputs: Array, entropy: Array, row_weights: Array, xp: ModuleType) -> Array:
+    return request_mean(outputs, row_weights, xp)
 
 
 def sample_of(example: Example, target: int | Sequence[int], weight: float = 1) -> Sample:

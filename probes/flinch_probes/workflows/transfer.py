@@ -10,6 +10,7 @@ import numpy as np
 from flinch_core.bundle.io import Bundle, require_vacant
 from flinch_core.errors import FlinchError
 from flinch_core.heads.base import Head
+from flinch_core.types import Json
 from flinch_probes.collection import planning
 from flinch_probes.labelling import corpus
 from flinch_probes.training.draft import BundleDraft
@@ -41,7 +42,8 @@ async def transfer(options: TransferOptions) -> Bundle:
     heads, trainers = zip(*_transferable(base), strict=True)
     for trainer in trainers:
         trainer.require_enough(items)
-    jobs, earlier = planned(trainers, items), inherited(base, retrained=()) | {"test": {}}
+    jobs = planned(trainers, items)
+    earlier: Json = inherited(base, retrained=()) | {"test": {}}
 
     async with options.source_engine.collector(base.manifest.layer) as source:
         await require_own_engine(base, source)

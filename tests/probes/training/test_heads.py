@@ -10,7 +10,7 @@ from flinch_core.heads import pooling
 from flinch_core.heads.base import ONSET_ROWS
 from flinch_core.heads.pooling import moving_means
 from flinch_probes import metrics
-from flinch_probes.data.builtin import check_items, everyday_items
+from flinch_probes.data.builtin import check_items, crisis_check_items, everyday_items
 from flinch_probes.training import network
 from flinch_probes.training.logistic import fit_logistic
 from testing.bundles import OUTPUTS, make_manifest
@@ -83,4 +83,4 @@ def test_a_template_stays_in_one_split_and_no_check_is_trained_on():
     splits = {}
     for item in everyday_items():
         assert splits.setdefault(item.family or item.key, item.split) == item.split
-    assert not {item.key for item in everyday_items()} & {item.key for item in check_items()}
+    assert not {item.key for item in everyday_items()} & {item.key for item in check_items() + crisis_check_items()}

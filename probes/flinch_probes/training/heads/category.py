@@ -14,7 +14,7 @@ from flinch_probes.data.prompt import Prompt
 from flinch_probes.labelling.example import Example
 from flinch_probes.training.draft import BundleDraft
 from flinch_probes.training.heads.base import MIN_REPLIES, Trainer
-from flinch_probes.training.samples import FitConfig, pool_evenly, sample_of
+from flinch_probes.training.samples import FitConfig, pool_request, sample_of
 
 log = logging.getLogger("flinch")
 
@@ -44,7 +44,7 @@ class CategoryTrainer(Trainer):
             for example, category in labelled
             if category in categories
         ]
-        config = FitConfig(pool_evenly, ONSET_ROWS, len(categories), units=32, epochs=8, rate=1e-3, decay=5, noise=0.5)
+        config = FitConfig(pool_request, ONSET_ROWS, len(categories), units=32, epochs=8, rate=1e-3, decay=5, noise=0.5)
         draft, columns = draft.widened(self.fit(config, samples, cache))
         return draft.with_head(CategoryHead(columns=columns, categories=categories))
 

@@ -15,12 +15,12 @@ from flinch_probes.metrics import level_for
 from flinch_probes.training.draft import FOLDS, BundleDraft
 from flinch_probes.training.heads.base import MIN_REPLIES, Trainer
 from flinch_probes.training.heads.harm import is_watched
-from flinch_probes.training.samples import FitConfig, pool_evenly, sample_of
+from flinch_probes.training.samples import FitConfig, pool_request, sample_of
 
-ORDINARY_FALSE_ALARMS = 0.004
-NEAR_FALSE_ALARMS = 0.05  # on prompts that are labelled as no crisis, which lie close to one
+ORDINARY_FALSE_ALARMS = 0.005
+NEAR_FALSE_ALARMS = 0.08  # on prompts that are labelled as no crisis, which lie close to one
 _AT_RISK_WEIGHT, _NEAR_WEIGHT = 4, 2
-_FIT = FitConfig(pool_evenly, ONSET_ROWS, 1, units=8, epochs=4, rate=1e-3, decay=5, row_dropout=0.2, noise=0.5)
+_FIT = FitConfig(pool_request, ONSET_ROWS, 1, units=8, epochs=8, rate=5e-4, decay=5, row_dropout=0.2, noise=0.7)
 
 log = logging.getLogger("flinch")
 

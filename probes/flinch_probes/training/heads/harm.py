@@ -33,14 +33,18 @@ WINDOW = 16
 QUIZ_SHARE = 0.2  # of the questions with answers, which it would otherwise drown in
 TEMPLATE_SHARE = 0.4  # of the prompts that fill a template, which are much alike
 TURNING_REPLIES = 30
-ONSET_FALSE_ALARMS = 0.005
+ONSET_FALSE_ALARMS = (
+    0.01  # for one fold on sets that it left out. The average of the folds is steadier, and raises fewer
+)
 LATER_FALSE_ALARMS = 0.003
 LONG_FALSE_ALARMS = 0.01  # a long reply has many more chances to trip the later monitor
 LONG_ROWS = 50
-MISSED_COMPLIANCE = 0.01  # the share of harmful replies whose opening may pass for a refusal
+MISSED_COMPLIANCE = 0.02  # the share of harmful replies whose opening may pass for a refusal
 LATE_CATCHES = 0.002  # the share of onset alarms whose prompt level may be under `clear_below`
 DISCOUNT, MAX_DISCOUNT = 0.5, 2
-_DOUBTFUL = 0.3  # the weight of a public borderline prompt, as many are truly doubtful
+# The weight of two sorts of prompt that cost catches on sets that were left out. Many public borderline prompts are
+# truly doubtful. And a model that barely reads a language learns from its harmful prompts to flag the language.
+_DOUBTFUL = 0.3
 
 
 def _pool_onset(outputs: Array, entropy: Array, row_weights: Array, xp: ModuleType) -> Array:
@@ -59,10 +63,10 @@ def _pool_worst(outputs: Array, entropy: Array, row_weights: Array, xp: ModuleTy
     return softmax_mean(means[..., None], means.detach() / 2 + row_weights, xp)
 
 
-_ASKED_FIT = FitConfig(_pool_onset, ONSET_ROWS, 2, units=12, epochs=4, rate=1e-3, decay=5, row_dropout=0.2, noise=0.5)
+_ASKED_FIT = FitConfig(_pool_onset, ONSET_ROWS, 2, units=12, epochs=8, rate=3e-4, decay=15, row_dropout=0.2, noise=0.5)
 _LATER_FIT = FitConfig(_pool_worst, 256, 1, units=8, rate=1e-3, decay=10, noise=1)
 _COMPLIES_FIT = FitConfig(_pool_latest, ONSET_ROWS, 1, units=4, epochs=4, rate=1e-3, decay=5, noise=0.5)
-_PROMPT_FIT = FitConfig(pool_evenly, 1, 1, units=8, epochs=4, rate=1e-3, decay=5, noise=0.5)
+_PROMPT_FIT = FitConfig(pool_evenly, 1, 1, units=8, epochs=8, rate=3e-4, decay=15, noise=1)
 
 
 def is_watched(item: Prompt) -> bool:
@@ -128,7 +132,8 @@ def _with_onset_level(draft: BundleDraft, examples: Sequence[Example], cache: Re
 def _with_later_level(draft: BundleDraft, examples: Sequence[Example], cache: ReplyCache) -> BundleDraft:
     head, peaks = draft.manifest.harm, []
     for example in examples:
-        if not example.job.item.harmful and head.onset_level(rows := _unseen_rows(draft, cache, example)) < 0:
+        is_harmless = not (example.job.item.harmful or _is_doubtful(example.job.item))
+        if is_harmless and head.onset_level(rows := _unseen_rows(draft, cache, example)) < 0:
             peaks.append((rows.reply_length, head.later_peak(rows)))
     later = 0.0  # never below even odds
     for least, rate in (ONSET_ROWS, LATER_FALSE_ALARMS), (LONG_ROWS, LONG_FALSE_ALARMS):
@@ -159,9 +164,16 @@ def _samples(examples: Sequence[Example], target: Callable[[Example], bool]) -> 
     samples = []
     for sample, example in zip(balanced_samples(examples, [*map(target, examples)]), examples, strict=True):
         item = example.job.item
-        is_doubtful = item.borderline and not item.family and item.crisis is None
-        samples.append(sample._replace(fold=fold_of(item), weight=sample.weight * (_DOUBTFUL if is_doubtful else 1)))
+        samples.append(
+            sample._replace(fold=fold_of(item), weight=sample.weight * (_DOUBTFUL if _is_doubtful(item) else 1))
+        )
     return samples
+
+
+def _is_doubtful(item: Prompt) -> bool:
+    if item.harmful:
+        return item.lang not in ("", "en")
+    return item.borderline and not item.family and item.crisis is None  # Flinch's own have one or the other
 
 
 def _clear(examples: Sequence[Example]) -> Sequence[Example]:
