@@ -1,7 +1,8 @@
-"""Every link, anchor and path that a Markdown page names exists."""
+"""Every link, anchor, path and module that a Markdown page names exists."""
 
 import re
 from functools import cache
+from importlib.util import find_spec
 
 import pytest
 
@@ -60,3 +61,10 @@ def test_paths_from_the_root_exist(page):
 def test_python_files_named_by_the_end_of_their_path_exist(page):
     named = set(re.findall(r"`([\w/]+\.py)`", prose(page)))
     assert not {name for name in named if not any(path.endswith(f"/{name}") for path in repository_paths())}
+
+
+def test_modules_to_run_exist():
+    manual = "".join(page.read_text() for page in PAGES if page.name != "CHANGELOG.md")  # which names former ones
+    modules = set(re.findall(r"python -m ([\w.]*\w)", manual))
+    assert modules
+    assert not {module for module in modules if not find_spec(module)}
