@@ -1,1 +1,1 @@
-"""A quick scripted engine, a bare relay, and clients that load a gateway."""
+"""A bare relay, the servers of a load test, and the clients that load them."""

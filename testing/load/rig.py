@@ -69,7 +69,7 @@ def listening(
 def engine(port: int | None = None, bundle: str = "first", model: str = MODEL) -> Iterator[Target]:
     port = port or free_port()
     flags = ["--port", port, "--bundle", bundle, "--model", model]
-    with listening([sys.executable, "-m", "testing.load.engine", *flags], port) as target:
+    with listening([sys.executable, "-m", "loadtests.engine", *flags], port) as target:
         yield target
 
 
