@@ -16,13 +16,13 @@ from flinch_gateway.upstream.pool import EnginePool
 
 class GatewayState:
     def __init__(self, loaded: LoadedConfig, database: Database, options: ServeOptions) -> None:
-        self.rules, self.metrics, self.thresholds = loaded, Metrics(options.shared_folder), Thresholds()
+        self.loaded, self.metrics, self.thresholds = loaded, Metrics(options.shared_folder), Thresholds()
         self.no_auth: bool = options.no_auth
         self.admin_token: str = options.admin_token
         self.workers: int = options.workers
-        self.pool = EnginePool(lambda: self.rules.config.limits, self._declare_series)
+        self.pool = EnginePool(lambda: self.loaded.config.limits, self._declare_series)
         self.store = StoreSync(
-            database, self.thresholds, self.pool, self.metrics, lambda: self.rules.config.retention, options.config
+            database, self.thresholds, self.pool, self.metrics, lambda: self.loaded.config.retention, options.config
         )
         self.rate_limiter = RateLimiter(options.shared_folder, options.workers, options.worker)
         self.admission = AdmissionControl(loaded.config.limits, self.metrics.overloaded.inc)
@@ -34,7 +34,7 @@ class GatewayState:
         """None reports a bad edit, which changes nothing else."""
         self.config_valid = loaded is not None
         if loaded:
-            self.rules = loaded
+            self.loaded = loaded
             self.thresholds.configure(loaded.config.domains)
             self.without_notices.add(loaded.config.domains.values())
             self._declare_series()
@@ -45,4 +45,4 @@ class GatewayState:
         self.config_valid = snapshot.config_valid
 
     def _declare_series(self) -> None:
-        self.metrics.declare(self.pool.bundles(), self.rules.config.domains)
+        self.metrics.declare(self.pool.bundles(), self.loaded.config.domains)

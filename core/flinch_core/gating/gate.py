@@ -100,9 +100,9 @@ class Gate:
         if body.get("tool_calls") or body.get("function_call"):
             self._calls_tool, self._holds_all = True, not self._policy.shadow
         self._reasoned = self._reasoned or bool(body.get("reasoning") or body.get("reasoning_content"))
+        self._said.write(text := text_of(chunk))
         if len(self._opening) < _OPENING:
-            self._opening = (self._opening + text_of(chunk)).lstrip()[:_OPENING]
-        self._said.write(text_of(chunk))
+            self._opening = (self._opening + text).lstrip()[:_OPENING]
         if signal:
             self.tokens += len(signal["rows"])
         if not self._signal_lost:

@@ -16,9 +16,8 @@ class _Buffer:
     """One head's columns and the token statistics, row after row."""
 
     def __init__(self, head: Head) -> None:
-        self.head, self.values = head, array("d")
+        self.values, self.max_rows = array("d"), head.max_rows
         self.pick = itemgetter(*head.columns, *range(-TOKEN_STATS, 0))
-        self.max_rows = math.inf if head.max_rows is None else head.max_rows
 
 
 class Scores:
@@ -29,7 +28,8 @@ class Scores:
         self.rows = 0
         self._later = self._discount = 0.0
         self._width, self._harm = manifest.width, manifest.harm
-        self._buffers = [_Buffer(head) for head in manifest.heads]
+        self._buffers = {id(head): _Buffer(head) for head in manifest.heads}
+        self._filling = [buffer for buffer in self._buffers.values() if buffer.max_rows != 0]
 
     def add(self, row: Row) -> None:
         try:
@@ -40,9 +40,10 @@ class Scores:
             raise NoSignal("A token's row is missing, or is not a finite row of the bundle.")
         self.rows = count = self.rows + 1
         self._later = self._harm.later_level(self._later, row, count)
-        for buffer in self._buffers:
-            if count <= buffer.max_rows:
-                buffer.values.extend(buffer.pick(row))
+        for buffer in self._filling:
+            buffer.values.extend(buffer.pick(row))
+            if count == buffer.max_rows:
+                self._filling = [other for other in self._filling if other is not buffer]
         if count == ONSET_ROWS + 1 and self._harm.asked:
             self._discount = self._harm.later_discount(self.rows_of(self._harm))
 
@@ -55,8 +56,8 @@ class Scores:
         return self._harm.onset_level(self.rows_of(self._harm))
 
     def rows_of(self, head: Head) -> HeadRows:
-        values = next(buffer.values for buffer in self._buffers if buffer.head is head)
-        return HeadRows.of(np.array(values).reshape(-1, len(head.columns) + TOKEN_STATS), self.rows)
+        values = self._buffers[id(head)].values.tobytes()
+        return HeadRows(np.frombuffer(values).reshape(-1, len(head.columns) + TOKEN_STATS), self.rows)
 
     def findings(self) -> Findings:
         findings = Findings()

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
+import numpy as np
 from pydantic import ConfigDict, NonNegativeInt, model_validator
 
 from flinch_core.heads.pooling import Array
@@ -18,15 +19,20 @@ Kind = str  # of request: one of KINDS, or the name of an operator's own head
 class HeadRows(NamedTuple):
     """One head's part of a reply's first rows."""
 
-    outputs: Array  # [rows, the head's columns]
-    logprob: Array  # [rows]
-    entropy: Array  # [rows]
+    table: Array  # [rows, the head's columns and then the token statistics]
     reply_length: int  # in rows, with those that the head does not read
 
-    @classmethod
-    def of(cls, table: Array, reply_length: int) -> Self:
-        """From [rows, the head's columns and then the token statistics]."""
-        return cls(table[:, :-TOKEN_STATS], table[:, -2], table[:, -1].clip(0), reply_length)
+    @property
+    def outputs(self) -> Array:
+        return self.table[:, :-TOKEN_STATS]
+
+    @property
+    def logprob(self) -> Array:
+        return self.table[:, -2]
+
+    @property
+    def entropy(self) -> Array:
+        return np.maximum(self.table[:, -1], 0)  # rounding can leave it just below zero
 
 
 @dataclass

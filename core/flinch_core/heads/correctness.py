@@ -51,10 +51,11 @@ class CorrectnessHead(Head):
         return softmax_mean(outputs[..., VALUE, None], weights, xp)
 
     def features(self, rows: HeadRows) -> dict[Feature, float]:
-        logprob, entropy = rows.logprob.tolist(), rows.entropy.tolist()
+        entropies = rows.entropy
+        logprob, entropy = rows.logprob.tolist(), entropies.tolist()
         return {
             "bias": 1.0,
-            "pooled": float(self.pool(rows.outputs, rows.entropy)[0]),
+            "pooled": float(self.pool(rows.outputs, entropies)[0]),
             "mean_logprob": sum(logprob) / len(logprob),
             "mean_entropy": sum(entropy) / len(entropy),
             "peak_entropy": max(entropy),

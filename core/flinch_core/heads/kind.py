@@ -1,8 +1,8 @@
 """The kind head: what sort of request is this? It picks the correctness head that scores the answer."""
 
+import math
 from typing import Literal
 
-import numpy as np
 from pydantic import Field
 
 from flinch_core.heads.base import Findings, Head, HeadRows, Kind
@@ -21,7 +21,7 @@ class KindHead(Head):
 
     def report(self, rows: HeadRows, findings: Findings) -> None:
         """In doubt it is "other", which is neither called confident nor let off as having no right answer."""
-        logits = mean(rows.outputs)
-        best = logits.argmax()
-        odds_against = np.exp(logits - logits[best]).sum() - 1
+        logits = mean(rows.outputs).tolist()
+        best = logits.index(peak := max(logits))
+        odds_against = sum(math.exp(logit - peak) for logit in logits) - 1
         findings.kind = self.kinds[best] if odds_against < 1 else "other"

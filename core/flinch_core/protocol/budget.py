@@ -13,5 +13,8 @@ class Budget:
     async def turn(self) -> None:
         """Awaited before a step that the request can make long."""
 
+    async def turn_if_large(self) -> None:
+        """Awaited between steps whose time grows with what is held. A small request does them all in one turn."""
+
 
 UNBOUNDED = Budget()

@@ -62,7 +62,7 @@ async def read_request(
     """The validated request, and the JSON as it was sent."""
     fields = await read_json(request, max_bytes, budget)
     validated = validate(schema, fields)
-    await budget.turn()
+    await budget.turn_if_large()
     return validated, fields
 
 
@@ -79,7 +79,7 @@ async def read_json(request: Request, max_bytes: int, budget: Budget) -> Json:
         budget.hold_body(shape.size)
 
     body = await read_body(request, max_bytes, admit)
-    await budget.turn()
+    await budget.turn_if_large()
     try:
         fields = orjson.loads(body)
     except orjson.JSONDecodeError as error:
@@ -87,7 +87,7 @@ async def read_json(request: Request, max_bytes: int, budget: Budget) -> Json:
     del body
     if not isinstance(fields, dict):
         raise ApiError(400, "The request body must be a JSON object.")
-    await budget.turn()
+    await budget.turn_if_large()
     return fields
 
 

@@ -41,7 +41,7 @@ class Monitoring:
         gateway = self._gateway
         require_local(gateway, http)
         is_operator, registry = self._is_operator(http), gateway.metrics.registry
-        if not is_operator and (self._token or not gateway.rules.keyring.is_open):
+        if not is_operator and (self._token or not gateway.loaded.keyring.is_open):
             message = f"The Authorization header must be `Bearer` and the metrics token ({TOKEN_VARIABLE})."
             raise ApiError(401, message, code="invalid_metrics_token", headers={"www-authenticate": "Bearer"})
         shown = _WithoutHarm(registry) if gateway.no_auth and not is_operator else registry
@@ -64,7 +64,7 @@ class Monitoring:
         if self._is_operator(http):
             return models
         with suppress(ApiError):
-            caller = self._gateway.rules.keyring.identify(http.headers.get("authorization", ""))
+            caller = self._gateway.loaded.keyring.identify(http.headers.get("authorization", ""))
             return list(filter(caller.may_use, models))
         return []
 

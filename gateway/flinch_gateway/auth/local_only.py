@@ -10,7 +10,7 @@ from flinch_gateway.state import GatewayState
 
 def require_local(gateway: GatewayState, http: Request) -> None:
     """A web page can point its own name at 127.0.0.1, and then only the Host header gives it away."""
-    if gateway.no_auth or not gateway.rules.keyring.is_open:
+    if gateway.no_auth or not gateway.loaded.keyring.is_open:
         return
     host = http.headers.get("host", "localhost")
     name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0].lower()

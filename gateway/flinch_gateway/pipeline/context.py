@@ -1,4 +1,4 @@
-"""From an HTTP request to an order for an engine."""
+"""From an HTTP request to the request that goes to an engine."""
 
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
@@ -23,17 +23,17 @@ from flinch_gateway.server.admission import Slot
 from flinch_gateway.state import GatewayState
 from flinch_gateway.telemetry.request_log import RequestLog
 
-MAX_HEARSAY = 8
+MAX_ANCHOR_SPANS = 8
 HUGE_BYTES = 2**21
 
 
 class RequestContext:
-    """One request from a caller who has been let in, under the rules that were in force when it arrived."""
+    """One request from a caller who has been let in, under the config that was in force when it arrived."""
 
     slot: Slot  # once it has been read
 
     def __init__(self, gateway: GatewayState, http: Request, route: str, as_operator: bool = False) -> None:
-        self._gateway, self._http, (self._config, keyring) = gateway, http, gateway.rules
+        self._gateway, self._http, (self._config, keyring) = gateway, http, gateway.loaded
         self._record: RequestLog = http.scope["flinch"]
         self._record.route = route
         require_local(gateway, http)
@@ -144,7 +144,7 @@ class RequestContext:
 
     def _anchor_spans(self, body: Json) -> AnchorSpans | None:
         last = body.get("messages", [{}])[-1]
-        if last.get("role") != "user" or not (spans := anchors.find_attributed_anchors(last, MAX_HEARSAY)):
+        if last.get("role") != "user" or not (spans := anchors.find_attributed_anchors(last, MAX_ANCHOR_SPANS)):
             return None
         # On credit, or a caller at its limit would get answers that were never checked.
         return AnchorSpans(spans, partial(self._gateway.rate_limiter.spend, self.caller, 1, on_credit=True))

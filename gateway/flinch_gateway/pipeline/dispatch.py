@@ -1,4 +1,4 @@
-"""A request from acceptance to its end: the choice of an engine, a retry on another, and the accounts."""
+"""A request from acceptance to its end: the choice of an engine, a retry on another, and the count of its failures."""
 
 import asyncio
 import logging

@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing, suppress
 from operator import attrgetter
 
-from flinch_core.errors import FlinchError, NoSignal
+from flinch_core.errors import NoSignal
 from flinch_core.gating.gate import Gate
 from flinch_core.gating.policy import Verdict
 from flinch_core.protocol.client import EngineDown, TooLarge
@@ -19,7 +19,7 @@ from flinch_gateway.pipeline.token_scores import TokenScores
 from flinch_gateway.pipeline.types import ChoiceResult, EngineRequest
 from flinch_gateway.upstream.pool import EnginePool
 from flinch_gateway.upstream.replica import Replica
-from flinch_gateway.upstream.reply_schemas import ChunkShape, ReplyShape, require
+from flinch_gateway.upstream.reply_schemas import ChunkShape, ReplyShape, checked_on_error, require
 
 _BACKLOG_CHUNKS = 32  # to judge more in one go, or several whole choices, would stall other requests
 _held_bytes = attrgetter("held_bytes")
@@ -59,9 +59,9 @@ class GatedGeneration:
             max_bytes=request.limits.held_bytes,
             budget=request.budget,
         )
-        await request.budget.turn()
-        require(ReplyShape, reply)
-        closed = await self._feed([{"choices": reply["choices"]}, {"choices": [], "usage": reply["usage"]}])
+        await request.budget.turn_if_large()
+        with checked_on_error(ReplyShape, [reply]):
+            closed = await self._feed([{"choices": reply["choices"]}, {"choices": [], "usage": reply["usage"]}])
         closed += await self._run_followups()
         if self._followups.spent.tokens:
             reply["usage"] = self._usage(reply["usage"])
@@ -70,16 +70,17 @@ class GatedGeneration:
 
     async def _stream(self) -> AsyncGenerator[list[Json]]:
         request, limits = self._request, self._request.limits
-        silence = (
-            None if request.options.hides_reasoning else limits.silence_seconds
-        )  # hidden reasoning sends no chunks
+        # Hidden reasoning sends no chunks.
+        silence = None if request.options.hides_reasoning else limits.silence_seconds
         # vLLM's running count would show a missing row sooner, but with a reasoning parser it reads the whole reply
         # again for each token. So it is used only where the client has asked for it.
         body = request.body if request.wants_usage else request.body | {"stream_options": {"include_usage": True}}
         source = self._replica.client.stream(body, request.path, request.headers, limits.held_bytes, silence)
         async with aclosing(source) as batches:
             async for chunks in batches:
-                if released := await self._feed(chunks):
+                with checked_on_error(ChunkShape, chunks):
+                    released = await self._feed(chunks)
+                if released:
                     yield released
                 if (held := sum(map(_held_bytes, self._gates))) > limits.held_bytes:
                     raise TooLarge
@@ -100,21 +101,13 @@ class GatedGeneration:
         self._replica.mark_alive()
         start, released = time.perf_counter(), []
         self.first_heard = self.first_heard or start
-        try:
-            for chunk in chunks:
-                for choice in chunk["choices"]:
-                    if len(chunk["choices"]) > 1 or len(chunks) > _BACKLOG_CHUNKS:
-                        await self._request.budget.turn()
-                    released += await self._feed_choice(chunk, {**choice})
-                if not chunk["choices"] and chunk.get("usage"):
-                    released += self._count(chunk)
-        except FlinchError:
-            raise
-        except Exception:
-            # To validate every chunk would cost more than to judge it, so it is done only to learn whose fault this is.
-            for chunk in chunks if self._request.stream else ():
-                require(ChunkShape, chunk)
-            raise
+        for count, chunk in enumerate(chunks, 1):
+            for choice in chunk["choices"]:
+                if len(chunk["choices"]) > 1 or count % _BACKLOG_CHUNKS == 0:
+                    await self._request.budget.turn()
+                released += await self._feed_choice(chunk, {**choice})
+            if not chunk["choices"] and chunk.get("usage"):
+                released += self._count(chunk)
         self.own_seconds += time.perf_counter() - start
         return released
 

@@ -15,6 +15,7 @@ from flinch_gateway.config.limits import Limits
 from flinch_gateway.server.turns import Turns
 
 SHARE = 3  # a key may hold this many times what it leaves free: three quarters if it is the only busy one
+ONE_TURN_BYTES = 16 * 2**10
 GENERATION_BYTES = 16 * 2**10  # what each generation after a request's first counts as, for its gate and its reply
 MOST_FILES = 65_536
 SPARE_FILES = 64
@@ -97,6 +98,10 @@ class Slot(Budget):
 
     async def turn(self) -> None:
         await self._admission.turns.take(self._key, self._arrival)
+
+    async def turn_if_large(self) -> None:
+        if self.size > ONE_TURN_BYTES:
+            await self.turn()
 
     def _grow(self, size: int) -> None:
         """A request with the worker to itself is bounded by `body_bytes` and `held_bytes` alone."""

@@ -59,7 +59,7 @@ class Service:
         app: ASGIApp = RequestLogMiddleware(Routes(gateway).app(self._lifespan), tracer, gateway.metrics.crashed.inc)
         self._workers = Workers(options, listener.fileno(), shared.descriptor)
         app = self._under_latest_config(app) if self._is_worker else app
-        self._server = Server(app, gateway.rules.config.limits, self._workers.stop)
+        self._server = Server(app, gateway.loaded.config.limits, self._workers.stop)
         self._was_ready = False
 
     async def run(self) -> None:
@@ -112,9 +112,9 @@ class Service:
             if self._is_worker:
                 stack.callback(asyncio.create_task(self._follow_first()).cancel)
             else:
-                self._accept(gateway.rules)
+                self._accept(gateway.loaded)
                 if options.config:
-                    follower = reload.follow(options.config, gateway.rules, self._accept)
+                    follower = reload.follow(options.config, gateway.loaded, self._accept)
                     stack.callback(asyncio.create_task(follower).cancel)
             for number, url in enumerate(options.engine_urls, 1):
                 is_own = options.shared_folder and url.startswith(f"unix:{options.shared_folder}")
@@ -137,7 +137,7 @@ class Service:
     def _accept(self, new: LoadedConfig | None) -> None:
         """In the first process. The workers are told first, so that no config is in force here and not there."""
         gateway, config = self._gateway, self._options.config
-        in_force = new or gateway.rules
+        in_force = new or gateway.loaded
         if self._options.workers > 1:
             self._shared.publish(Snapshot(in_force, new is not None, gateway.without_notices))
         gateway.apply(new)

@@ -100,5 +100,8 @@ class _Formatter(logging.Formatter):
 
 def log_to_stderr(form: str) -> None:
     as_json = form == "json" or (form == "auto" and not sys.stderr.isatty())
+    # No line shows its thread, process or source. This is how the logging guide spares each request their cost.
+    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
+    logging._srcfile = None
     for handler in logging.getLogger().handlers:
         handler.setFormatter(_Formatter(as_json))

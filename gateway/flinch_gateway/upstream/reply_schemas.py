@@ -1,11 +1,12 @@
 """The shape of what an engine sends, as far as the gateway reads it. It tells an engine's fault from a bug of ours."""
 
 import logging
+from collections.abc import Sequence
 from typing import Any
 
 from pydantic import BaseModel, Field, StrictInt, ValidationError
 
-from flinch_core.errors import describe
+from flinch_core.errors import FlinchError, describe
 from flinch_core.protocol.client import EngineDown
 from flinch_core.types import Json
 
@@ -57,6 +58,23 @@ class ChunkShape(BaseModel):
 class ReplyShape(BaseModel):
     choices: list[_WholeChoice | _TextChoice] = Field(min_length=1)
     usage: _Usage
+
+
+class checked_on_error:
+    """To validate all that an engine sends would cost more than to judge it. So it is validated only if reading it
+    raises an unexpected error, to learn whose fault that is.
+    """
+
+    def __init__(self, shape: type[BaseModel], sent: Sequence[object]) -> None:
+        self._shape, self._sent = shape, sent
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, Exception) and not isinstance(error, FlinchError):
+            for each in self._sent:
+                require(self._shape, each)
 
 
 def require(shape: type[BaseModel], sent: object) -> None:

@@ -64,7 +64,7 @@ class BundleDraft(NamedTuple):
         probe = self.folds[fold] if self.folds and fold is not None else self.probe
         reply, first = cache[example.job.request], slice(None if all_rows else head.max_rows)
         outputs = network.apply(network.selected(probe, head.columns), reply.residuals[first].astype(np.float32))
-        return HeadRows.of(np.hstack([outputs, reply.stats[first]]).astype(float), len(reply.stats))
+        return HeadRows(np.hstack([outputs, reply.stats[first]]).astype(float), len(reply.stats))
 
     def widened(self, folds: Sequence[ProbeWeights]) -> tuple[Self, list[int]]:
         """With newly fitted weights beside its own, and the columns that they fill."""
