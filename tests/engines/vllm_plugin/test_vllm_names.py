@@ -213,7 +213,7 @@ from vllm.v1.outputs import SamplingMaskLists
 from vllm.v1.serial_utils import MsgpackDecoder, MsgpackEncoder
 from flinch_engines.spec import EngineSpec
 from flinch_engines.vllm_plugin.launch import command
-from flinch_engines.vllm_plugin.wire import StepRows
+from flinch_engines.vllm_plugin.sampling_mask_transport import StepRows
 
 rows = StepRows((np.arange(8, dtype=np.float32) / 2).tobytes(), 2, [0, 1], {})
 sent = MsgpackEncoder().encode([rows.slice_request(0, 1), rows.slice_request(1, 3)])

@@ -12,15 +12,15 @@ from testing.rows import row
 from testing.servers import running
 
 BUGGY = """
-from flinch_core.gate import Gate
-from flinch_gateway import names
-from flinch_gateway.cli import main
-from flinch_gateway.trace import Trace
+from flinch_core.gating.gate import Gate
+from flinch_gateway.api import model_names
+from flinch_cli.main import main
+from flinch_gateway.pipeline.token_scores import TokenScores
 
 feed = Gate.feed
 Gate.feed = lambda self, chunk, *rest: {}[str(chunk)] if "trigger" in str(chunk) else feed(self, chunk, *rest)
-Trace.event = lambda *_: {}["trace"]
-names.listed = lambda *_: {}["names"]
+TokenScores.event = lambda *_: {}["trace"]
+model_names.listed = lambda *_: {}["names"]
 main()
 """
 CONFIG = """

@@ -71,6 +71,6 @@ def test_an_older_engine_that_is_full_stays_ready():
 
 
 def test_an_engine_that_is_too_busy_for_its_canaries_is_neither_trusted_nor_hung(monkeypatch):
-    monkeypatch.setattr("flinch_core.canaries.SECONDS", 0.2)
+    monkeypatch.setattr("flinch_core.protocol.canaries.SECONDS", 0.2)
     replica, lives = check([STEPPING], is_full=False, is_proven=False)
     assert (replica.ready, isinstance(replica.problem, EngineTimeout), lives) == (False, False, True)
