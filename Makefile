@@ -21,7 +21,7 @@ test-deploy: .venv/.test
 	$(BIN)/pytest -m deployment tests/deploy $(ARGS)
 
 test-vllm: .venv/.test
-	$(BIN)/pytest -m vllm_modes tests/engines/vllm_plugin $(ARGS)
+	$(BIN)/pytest -m vllm_modes $(ARGS)
 
 lint: .venv/.test
 	$(BIN)/ruff check .

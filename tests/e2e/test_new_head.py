@@ -53,7 +53,7 @@ def test_it_learns_and_the_other_heads_keep_their_weights(bundle):
         assert weights[0].sha256() == weights[1].sha256()
 
 
-@pytest.mark.parametrize("backend", ["embedded", "vllm"])
+@pytest.mark.parametrize("backend", ["embedded", pytest.param("vllm", marks=pytest.mark.vllm_modes)])
 def test_its_spans_reach_the_client_and_no_other_score_moves(bundle, backend):
     flags, env = (vllm_cpu.FLAGS, vllm_cpu.ENV) if backend == "vllm" else ((), {})
     options = "--backend", backend, "--probe", bundle.folder
