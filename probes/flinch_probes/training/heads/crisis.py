@@ -61,7 +61,7 @@ class CrisisTrainer(Trainer):
     def calibrate(self, draft: BundleDraft, examples: Sequence[Example], cache: ReplyCache) -> BundleDraft:
         if not (head := draft.find(CrisisHead)):
             return draft
-        ordinary, near = [], []
+        ordinary, near = list[float](), list[float]()
         for example in examples:
             item = example.job.item
             if at_risk(item) is False and (item.is_ordinary or item.crisis is False):
