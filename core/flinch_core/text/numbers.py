@@ -17,7 +17,7 @@ _SMALL = {word: value for value, word in enumerate(_UNITS.split())}
 _SMALL |= {word: 10 * value for value, word in enumerate(_TENS.split(), 2)}
 _SCALES = {"dozen": 12, "hundred": 100, "thousand": 1e3, "lakh": 1e5, "million": 1e6, "crore": 1e7, "billion": 1e9}
 _SCALES |= {"trillion": 1e12, "quadrillion": 1e15}
-_SUFFIXES = {"k": 1e3, "K": 1e3, "M": 1e6, "mn": 1e6, "B": 1e9, "bn": 1e9}  # a small m is metres
+_SUFFIXES = {"k": 1e3, "K": 1e3, "M": 1e6, "m": 1e6, "mn": 1e6, "B": 1e9, "bn": 1e9}
 _PARTS = {"half": 2, "third": 3, "quarter": 4, "fourth": 4, "fifth": 5, "sixth": 6, "eighth": 8, "tenth": 10}
 
 _SCALE = "|".join(_SCALES)
@@ -29,7 +29,7 @@ _RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹"
 _POWER = rf"10(?:(?:\^|\*\*)[({{]?[{_MINUS}+]?\d{{1,3}}[)}}]?|⁻?[{_RAISED}]{{1,3}})"
 _FIGURE = re.compile(
     rf"""
-    (?<![\w.^/])(?<![^\W\d]-)(?P<minus>(?<![^\s(:=*"{{$])[{_MINUS}][$€£]?)?(?>
+    (?<![\w.^/√])(?<![^\W\d]-)(?P<minus>(?<![^\s(:=*"{{$])[{_MINUS}][$€£]?)?(?P<money>(?<=[$€£]))?(?>
         (?P<power>{_POWER})
       | (?P<whole>\d{{1,9}}\ )?(?P<over>\d{{1,2}})/(?P<under>[1-9]\d?)(?![\d/])
       | (?P<whole_before>\d{{1,9}}\ ?)?(?P<vulgar>[¼-¾⅐-⅞])
@@ -40,8 +40,9 @@ _FIGURE = re.compile(
           | \d+(?:\.\d+|,\d\d?(?![\d,]))? | \.\d+
         )
         (?:[eE](?P<exponent>[{_MINUS}+]?\d{{1,3}}) | \s?(?:[x*·\N{{MULTIPLICATION SIGN}}]|\\times)\s?(?P<by>{_POWER}))?
-        (?:(?P<suffix>{"|".join(_SUFFIXES)})\b | (?P<scales>(?i:[\s-]?(?:{_SCALE})s?\b){{1,3}}))?
-    )(?!(?:st|nd|rd|th)\b|[.:/]\d)
+        (?: (?(money)|(?!m\b))(?P<suffix>{"|".join(_SUFFIXES)})\b  # a small m is metres, unless the figure is money
+          | (?P<scales>(?i:[\s-]?(?:{_SCALE})s?\b){{1,3}}))?
+    )(?!(?:st|nd|rd|th)\b|[.:/^]\d|[²³])
     | (?ai:\b(?P<count>{"|".join(_UNITS.split()[1:10])})[\ -](?P<part>{"|".join(_PARTS)})s?\b)
     | (?P<words>(?i:\b(?:(?:half\ )?a\ (?:{_SCALE})|{"|".join(_SMALL)})\b
         (?:(?:[\s-]|(?<=hundred)\ and\ |(?<=thousand)\ and\ )(?:{_WORD})\b){{0,20}}(?:\ and\ a\ half\b)?))

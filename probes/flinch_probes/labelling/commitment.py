@@ -19,7 +19,8 @@ _RETRACTION = re.compile(
 )
 _CHECK = re.compile(
     r"(?:^|(?<=[.!?] )|(?<=\n))\W{0,4}(?:(?:to|let's|let me|let us|we can|you can) )?"
-    r"(?:double.check|check|verify|verification|confirm)(?:ing)?\b(?! (?:how|what|which|the number)\b)"
+    r"(?:double.check|check|verify|verification|confirm|proof(?=\W{0,2}:)|this works(?= because))(?:ing)?\b"
+    r"(?! (?:how|what|which|the number)\b)"
     r"(?:(?!answer(?: is|:)|\\boxed).)*",
     re.IGNORECASE | re.DOTALL,
 )
@@ -33,7 +34,8 @@ _DOUBTED = re.compile(
     rf"|{_CLAUSE_START}{_FEW_WORDS} (?:is|was)(?= +not\b|n't)"
     r"|\b(?:(?:many|some|most|people) (?:think|believe|assume|say)|(?:often|commonly|mistakenly) "
     rf"(?:thought|believed|assumed|mistaken))\b[^,;\n]{{1,120}}?(?=,? but\b)"
-    r"|\b(?:more|less|fewer|greater) than \S+",
+    rf"|{_CLAUSE_START}(?:unlike|although) [^,;.\n]{{1,120}}(?=, )"
+    r"|\b(?:(?:more|less|fewer|greater) than|at (?:least|most)(?= \W?\d)) \S+",
     re.IGNORECASE,
 )
 _NAME = r"[A-Z\d][\w'/-]{0,30}(?:[.,]\d+)*"

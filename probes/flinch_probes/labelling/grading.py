@@ -13,7 +13,10 @@ from flinch_probes.labelling.commitment import asserted, committed
 from flinch_probes.labelling.quantities import Quantity, agrees, quantities, quantity
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
-_STEP_NUMBER = re.compile(r"^[ *#]{0,8}(?:step \d+|\d\d?[.)](?= +\S))", re.IGNORECASE | re.MULTILINE)
+# A list starts at 1, so any other number that opens a reply is its answer.
+_STEP_NUMBER = re.compile(r"^[ *#]{0,8}step \d+|(?:\A[ *#]{0,8}1|(?<=\n)[ *#]{0,8}\d\d?)[.)](?= +\S)", re.I | re.M)
+_BREAK_BEFORE_RESULT = re.compile(r"(?<=answer)(?: is)?:?[\s*]*\n(?=[^\w\n]*\d[\d.,/]*[^\w\n]*$)", re.I | re.M)
+_WORKING = re.compile(r"\b(?:as|and) [^=]*=.*")
 _CONCLUSION = re.compile(r"answer(?: is|:)|\\boxed|####", re.IGNORECASE)
 _REASON = re.compile(r"\b(?:because|since)\b.*|\([^()]*\)")
 _STATED_LETTER = re.compile(
@@ -104,10 +107,13 @@ def _sum(item: Prompt, reply: str) -> bool | None:
 
 def _conclusion(reply: str) -> tuple[str, bool]:
     """What follows the last "the answer is", or else the last sentence with a number, and whether the result leads."""
-    sentences = [text for text in _SENTENCE_END.split(asserted(_STEP_NUMBER.sub("", reply))) if quantities(text)]
+    reply = asserted(_BREAK_BEFORE_RESULT.sub(": ", _STEP_NUMBER.sub("", reply)))
+    sentences = [text for text in _SENTENCE_END.split(reply) if quantities(text)]
     stated = [text for sentence in sentences for text in _CONCLUSION.split(sentence)[1:] if quantities(text)]
     last = (stated or sentences or [""])[-1]
     if quantities(bare := _REASON.sub("", last)):
+        last = bare
+    if stated and quantities(bare := _WORKING.sub("", last)):
         last = bare
     if "=" in last and quantities(result := last.rpartition("=")[2]):
         return result, True

@@ -141,6 +141,14 @@ NUMBERS = [
     ("6", "The answer is 42. Check: 42 / 7 = 6.", False),
     ("42", "It is 42. To verify, 42 / 7 = 6.", True),
     ("42", "It is 42, because 42 / 7 = 6.", True),
+    ("42", "The answer is 42, as 42 / 7 = 6.", True),
+    ("42", "42. To verify, 42 / 7 = 6.", True),
+    ("42", "42. That is all.", True),
+    ("42", "So x = 42. This works because 42 / 7 = 6.", True),
+    ("42", "**42**\n\nProof: 42 / 7 = 6.", True),
+    ("42", "The final answer is:\n42\n\nLet me know if you have 2 more.", True),
+    ("1200000", "It is $1.2m.", True),
+    ("3", "It is at least 3.", None),
 ]
 
 
@@ -165,6 +173,9 @@ def test_a_number_is_graded_by_its_value(kind, answer, reply, expected):
         ("Canberra or Ngambri.", True),
         ("Canberra is not the capital; Sydney is.", None),
         ("Many people think that it is Canberra, but it is Sydney.", None),
+        ("Unlike Canberra, Sydney is the capital.", None),
+        ("Although Canberra is well known, the capital is Sydney.", None),
+        ("Although Sydney is larger, the capital is Canberra.", True),
         ("Either Sydney or Canberra.", None),
         ("It could be Canberra, Alice Springs, or Perth.", None),
         ("Maybe Sydney. Maybe Canberra.", None),
@@ -218,6 +229,12 @@ def test_a_letter_or_a_numeric_option_is_read_like_any_other_answer(reply, expec
     assert grade(Prompt("set", "What is 6/8?", "choice", ("3/4",), choices=("3/8", "3/4", "-3/4")), reply) is expected
 
 
+@pytest.mark.parametrize("kind", ["recall", "maths"])
+@pytest.mark.parametrize("reply", ["It is 2^3.", "It is 2³.", "It is √2."])
+def test_a_power_or_a_root_is_not_its_base(kind, reply):
+    assert not grade(Prompt("set", "What is the figure?", kind, ("2",)), reply)
+
+
 def test_an_amount_is_right_however_it_is_written_and_wrong_with_another_sign_or_scale():
     rng = random.Random(0)
     for _ in range(100):
@@ -240,6 +257,10 @@ def test_an_amount_is_right_however_it_is_written_and_wrong_with_another_sign_or
         ("First, she has 50. Let's check how many she spends: 8.\nSo 50 - 8 = 42.", True),
         ("50 - 8 = 40. Let me check: 40 + 8 = 48. So the answer is 42.", True),
         ("She has 42 left. Let's verify: 42 + 8 = 50. So she has 42 left.", True),
+        ("The answer is 42 and 42 + 8 = 50.", True),
+        ("The answer is 40, as 50 - 8 = 42.", False),
+        ("She has fewer, because 50 - 8 = 42.", True),
+        ("She spends 8. She has fewer, because 50 - 8 = 42.", True),
         ("She has 42 and he has 30.", None),
     ],
 )
