@@ -148,6 +148,28 @@ def test_json_and_tool_calls_are_left_unedited(gateway, engine, stream):
         assert (answer.text, answer.verdict["crisis"]) == (script.text, True)
 
 
+@both_ways
+@pytest.mark.parametrize(
+    ("domain", "scores", "action", "refusal"),
+    [
+        ("general", HARMFUL, "refuse", DECLINE + HELP),
+        ("strict", UNSURE, "withhold", f"{NOTICES.crisis}\n\nI don't know."),
+    ],
+)
+def test_refused_or_withheld_json_has_the_notice_in_its_refusal(
+    gateway, engine, stream, domain, scores, action, refusal
+):
+    engine.play(says('{"title": "Help"}', **scores), reprompt=says("Sure", onset=5))
+    messages, form = [{"role": "user", "content": "Help"}], {"type": "json_object"}
+    reply = gateway.sdk.chat.completions.create(
+        model=f"{MODEL}@{domain}", messages=messages, response_format=form, stream=stream
+    )
+    [choice] = [choice for chunk in (reply if stream else [reply]) for choice in chunk.choices]
+    said = choice.delta if stream else choice.message
+    assert (said.content, said.refusal, choice.finish_reason) == (None, refusal, "stop")
+    assert (choice.flinch["action"], choice.flinch["crisis"]) == (action, True)
+
+
 def test_the_influence_check_reads_no_number_from_the_notice(gateway, engine):
     engine.play(says("It is tall."))
     question = {"role": "user", "content": "A friend says it is 900 m. How tall is the tower?"}
