@@ -135,8 +135,11 @@ def sample(connection: Connection, domain: str | None, after: Json | None) -> li
     return records(connection, query.order_by(*key).limit(SAMPLE_PAGE))
 
 
-def put_audit(connection: Connection, rows: Sequence[Json]) -> None:
-    """Only an answer that was drawn at random may get an audit label, or the bound would not hold."""
+def put_audit(connection: Connection, rows: Sequence[Json]) -> int:
+    """Only an answer that was drawn at random may get an audit label, or the bound would not hold.
+
+    Returns how many right answers were not kept, as the text that they belong to has expired.
+    """
     for start in range(0, len(rows), PAGE):
         part = rows[start : start + PAGE]
         query = select(decisions.c.id, decisions.c["index"]).where(decisions.c.id.in_({row["id"] for row in part}))
@@ -145,6 +148,9 @@ def put_audit(connection: Connection, rows: Sequence[Json]) -> None:
             raise ApiError(400, f"{stray['place']}: {stray['id'][:80]!r} is not in the audit sample, or has expired.")
     if labelled := [row for row in rows if row["correct"] is not None]:
         put(connection, "audit", [{name: row[name] for name in ("id", "index", "correct")} for row in labelled])
-    if answered := [{"i": row["id"], "c": row["index"], "answer": row["answer"]} for row in rows if row["answer"]]:
-        where = texts.c.id == bindparam("i"), texts.c["index"] == bindparam("c")
-        connection.execute(update(texts).where(*where), answered)
+    if not (
+        answered := [{"i": row["id"], "c": row["index"], "answer": row["answer"]} for row in rows if row["answer"]]
+    ):
+        return 0
+    where = texts.c.id == bindparam("i"), texts.c["index"] == bindparam("c")
+    return len(answered) - connection.execute(update(texts).where(*where), answered).rowcount

@@ -116,7 +116,7 @@ def test_the_audit_sample_goes_out_as_text_and_comes_back_labelled(gateway, engi
         right = questions.get(line["question"].lstrip("'"), "Tom")
         writer.writerow(line | {"correct": "No" if right else "", "answer": right})
     for _ in range(2):
-        assert upload(gateway, file.getvalue()).json() == {"labelled": 4, "skipped": 1}
+        assert upload(gateway, file.getvalue()).json() == {"labelled": 4, "skipped": 1, "answers_not_kept": 0}
     assert gateway.metric("flinch_feedback_total", domain="sampled", source="audit", correct="false") == 4
     assert [row["question"] for row in sheet(gateway, domain="sampled", rows="unlabelled")] == ["Skipped"]
 

@@ -38,7 +38,7 @@ def fill_in(gateway, domain, right):
     writer = csv.DictWriter(file := io.StringIO(), rows[0])
     writer.writeheader()
     writer.writerows(line | {"correct": "no", "answer": right.get(line["id"], line["answer"])} for line in rows)
-    assert upload(gateway, file.getvalue()).json() == {"labelled": len(rows), "skipped": 0}
+    assert upload(gateway, file.getvalue()).json() == {"labelled": len(rows), "skipped": 0, "answers_not_kept": 0}
 
 
 def trained(gateway, domain, folder):
@@ -52,7 +52,7 @@ def test_no_cell_is_a_formula_under_any_separator_and_training_sees_no_escape(ga
     typed = {id: right.replace("'", "''") for id, right in ids.items()}
     fill_in(gateway, "formulas", typed)
     before = download(gateway, "formulas", "all")
-    assert upload(gateway, before).json() == {"labelled": len(FORMULAS), "skipped": 0}
+    assert upload(gateway, before).json() == {"labelled": len(FORMULAS), "skipped": 0, "answers_not_kept": 0}
     assert download(gateway, "formulas", "all") == before
 
     for text in (download(gateway, "formulas", rows).decode("utf-8-sig") for rows in ("all", "training")):
@@ -106,5 +106,5 @@ def test_a_sheet_that_escapes_only_the_start_of_a_cell_still_uploads(gateway, en
         "\ufeffid,index,time,model,domain,question,reply,correct,answer,earlier_messages\r\n"
         f"{first},0,,m,older,\"A;=1\nid;correct\",'- one,no,'=2+2,\r\n{second},0,,m,older,B,r,no,x;=3,\r\n"
     )
-    assert upload(gateway, text).json() == {"labelled": 2, "skipped": 0}
+    assert upload(gateway, text).json() == {"labelled": 2, "skipped": 0, "answers_not_kept": 0}
     assert trained(gateway, "older", tmp_path) == {"=2+2": says("user", "A"), "x;=3": says("user", "B")}

@@ -107,6 +107,14 @@ def test_audit_answers_that_expire_unlabelled_are_counted_for_good(url, serve):
         assert gateway.metric("flinch_audit_expired_unlabelled", domain="general") == 2
 
 
+def test_an_upload_says_how_many_answers_came_after_their_text_had_expired(url, serve):
+    store_aged(url, 1, 2, 8, 9, audit=True, domain="general")
+    gateway = serve(url, "retention: {text_days: 7}")
+    sheet = "id,correct,answer\nid1,no,Rhine\nid2,no,Rhine\nid8,no,Rhine\nid9,yes,\n"
+    reply = gateway.admin.post("/admin/audit", content=sheet)
+    assert reply.json() == {"labelled": 4, "skipped": 0, "answers_not_kept": 1}
+
+
 def test_expired_text_is_in_none_of_sqlites_files_even_if_a_reader_was_in_the_way(tmp_path):
     def readable():
         return any(b"a private matter" in file.read_bytes() for file in tmp_path.iterdir())

@@ -50,10 +50,10 @@ async def download(gateway: GatewayState, http: Request) -> Response:
 async def upload(gateway: GatewayState, http: Request) -> Json:
     rows = await asyncio.to_thread(_read, await read_body(http, MAX_BYTES))
     await gateway.store.flush()
-    await gateway.store.database.write(labels.put_audit, rows)
+    not_kept = await gateway.store.database.write(labels.put_audit, rows)
     await gateway.store.after_labels()
     labelled = sum(row["correct"] is not None for row in rows)
-    return {"labelled": labelled, "skipped": len(rows) - labelled}
+    return {"labelled": labelled, "skipped": len(rows) - labelled, "answers_not_kept": not_kept}
 
 
 def _chosen(rows: list[Json], which: Rows) -> list[Json]:

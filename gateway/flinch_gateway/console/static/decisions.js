@@ -102,6 +102,7 @@ $("audit-import").addEventListener("click", () => $("audit-file").click());
 $("audit-file").addEventListener("change", ({ target }) => report(async () => {
   const [csv] = target.files;
   target.value = ""; // or choosing the same file again, once mended, would do nothing
-  const { labelled, skipped } = await call("POST", "audit", { csv });
-  return `${count(labelled)} labelled, ${count(skipped)} skipped.`;
+  const { labelled, skipped, answers_not_kept: notKept } = await call("POST", "audit", { csv });
+  const expired = notKept ? ` Right answers not kept, as their text has expired: ${count(notKept)}.` : "";
+  return `${count(labelled)} labelled, ${count(skipped)} skipped.${expired}`;
 }));
