@@ -1,4 +1,6 @@
-PYTHON ?= python3
+# vLLM, ONNX Runtime and orjson have no build for a later Python.
+PYTHON_VERSION := $(shell cat .python-version)
+PYTHON ?= python$(PYTHON_VERSION)
 MODEL ?=
 ARGS ?=
 BIN := .venv/bin
@@ -42,7 +44,8 @@ constraints: .venv/.test
 	$(BIN)/uv pip compile --quiet --upgrade --all-extras --no-header --no-annotate pyproject.toml -o constraints.txt
 
 $(BIN)/uv:
-	@$(PYTHON) -c 'import sys; sys.exit("Flinch needs Python 3.11 or newer. Name one: make PYTHON=python3.12" if sys.version_info < (3, 11) else 0)'
+	@$(PYTHON) --version 2>&1 | grep -qF 'Python $(PYTHON_VERSION).' || \
+		{ echo "Flinch needs Python $(PYTHON_VERSION). Install it, or name it: make PYTHON=/path/to/python" >&2; exit 1; }
 	@$(PYTHON) -I engines/flinch_engines/process/preflight.py .venv $(if $(filter serve,$(MAKECMDGOALS)),$(MODEL),none)
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv

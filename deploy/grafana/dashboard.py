@@ -6,7 +6,6 @@ Its queries read the gateway's own series, so it works without the recording rul
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeVar
 
 from grafana_foundation_sdk.builders import common, dashboard, heatmap, prometheus, stat, timeseries
 from grafana_foundation_sdk.cog.builder import Builder
@@ -30,8 +29,6 @@ STEP, RANGE = "$__rate_interval", "$__range"
 HOUR = "1h"  # refusals of one category, and crises, are too rare to read as a rate
 DAY = "1d"  # labels are too few for a shorter window
 SHARE, PER_SECOND = "percentunit", "cps"
-
-Panel = TypeVar("Panel", stat.Panel, timeseries.Panel, heatmap.Panel)
 
 
 def total(counter: str, *matchers: str, by: str = "", window: str = STEP, function: str = "rate") -> str:
@@ -74,7 +71,9 @@ def query(expression: str, legend: str, number: int = 0) -> prometheus.Dataquery
     return prometheus.Dataquery().datasource(SOURCE).expr(expression).legend_format(legend).ref_id(chr(65 + number))
 
 
-def framed(panel: Panel, title: str, about: str, width: int, height: int = 8) -> Panel:
+def framed[Panel: (stat.Panel, timeseries.Panel, heatmap.Panel)](
+    panel: Panel, title: str, about: str, width: int, height: int = 8
+) -> Panel:
     return panel.title(title).description(about).datasource(SOURCE).span(width).height(height)
 
 

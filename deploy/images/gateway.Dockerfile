@@ -1,4 +1,4 @@
-ARG BASE=python:3.11-slim
+ARG BASE=python:3.14-slim
 FROM ${BASE}
 
 COPY constraints.txt deploy/images/gateway.txt /opt/flinch/

@@ -12,8 +12,8 @@ from testing.environments import OFFLINE, install_node, install_python
 from testing.servers import running
 
 DRIVERS = Path(__file__).with_name("drivers")
-PYTHON_CLIENTS = ["langchain-openai==1.8.11", "litellm==1.115.1"]
-NODE_CLIENT = "openai@6.49.0"  # the last major version that supports Node 20
+PYTHON_CLIENTS = ["langchain-openai==1.8.11", "litellm==1.116.0"]
+NODE_CLIENT = "openai@7.83.0"
 
 
 @pytest.fixture(scope="package")

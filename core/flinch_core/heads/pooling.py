@@ -5,11 +5,11 @@ Serving calls these with NumPy arrays, and training with torch tensors and `xp=t
 
 import math
 from types import ModuleType
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-Array: TypeAlias = Any  # of `xp`. Any leading dimensions are a batch
+type Array = Any  # of `xp`. Any leading dimensions are a batch
 
 ENTROPY_FLOOR = 0.05  # keeps a token that the model was sure of from having no weight at all
 

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable
 from contextlib import asynccontextmanager
-from typing import Self, TypeVar, cast
+from typing import Self, cast
 from urllib.parse import urlsplit
 
 import aiohttp
@@ -20,8 +20,6 @@ MAX_REPLY_BYTES = 256 * 2**20  # of a whole reply, or of one event
 
 # One URL may stand for several engines, and only a new connection can reach another of them.
 _ANOTHER_CONNECTION = {"connection": "close"}
-
-T = TypeVar("T")
 
 
 class EngineDown(FlinchError):
@@ -218,7 +216,7 @@ class EngineClient:
         except TimeoutError as error:
             raise EngineTimeout("The engine has stopped answering.") from error
 
-    async def _wait(self, step: Awaitable[T], seconds: float | None) -> T:
+    async def _wait[T](self, step: Awaitable[T], seconds: float | None) -> T:
         async with asyncio.timeout(seconds) as wait:
             self._waits.add(wait)
             try:

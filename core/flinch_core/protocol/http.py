@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing, suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import orjson
 from fastapi import FastAPI, Request, Response
@@ -30,7 +30,6 @@ _STREAM_HEADERS = [
     (b"x-accel-buffering", b"no"),
 ]
 
-Model = TypeVar("Model", bound=BaseModel)
 log = logging.getLogger("flinch")
 
 
@@ -56,7 +55,7 @@ def make_app(**options: Any) -> FastAPI:
     return FastAPI(docs_url=None, redoc_url=None, redirect_slashes=False, exception_handlers=handlers, **options)
 
 
-async def read_request(
+async def read_request[Model: BaseModel](
     request: Request, schema: type[Model], max_bytes: int = MAX_BODY_BYTES, budget: Budget = UNBOUNDED
 ) -> tuple[Model, Json]:
     """The validated request, and the JSON as it was sent."""
@@ -111,7 +110,7 @@ async def read_body(
         raise ApiError(400, "The request body was cut short.") from None
 
 
-def validate(schema: type[Model], fields: Json) -> Model:
+def validate[Model: BaseModel](schema: type[Model], fields: Json) -> Model:
     try:
         return schema.model_validate(fields)
     except ValidationError as error:

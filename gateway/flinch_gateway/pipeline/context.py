@@ -5,13 +5,14 @@ from contextlib import aclosing
 from functools import partial
 
 from fastapi import Request
+from pydantic import BaseModel
 
 from flinch_core.errors import ApiError
 from flinch_core.gating.gate import GateOptions
 from flinch_core.gating.policy import Policy
 from flinch_core.influence import anchors
 from flinch_core.protocol.contract import CHAT_PATH
-from flinch_core.protocol.http import LARGE_BYTES, EventResponse, Model, read_json, read_request
+from flinch_core.protocol.http import LARGE_BYTES, EventResponse, read_json, read_request
 from flinch_core.types import Json
 from flinch_gateway.api import model_names, schemas
 from flinch_gateway.auth.keys import Caller
@@ -41,7 +42,7 @@ class RequestContext:
         self.caller: Caller = keyring.anyone if as_operator else keyring.identify(http.headers.get("authorization", ""))
         self._record.key = self.caller.name
 
-    async def read(self, shape: type[Model]) -> tuple[Model, Json]:
+    async def read[Model: BaseModel](self, shape: type[Model]) -> tuple[Model, Json]:
         return await read_request(self._http, shape, self._config.limits.body_bytes, self._admit())
 
     async def read_json(self) -> Json:

@@ -58,7 +58,7 @@ class LimitedProtocol(HttpToolsProtocol):
             cycle.message_event.set()
         super().connection_lost(exc)
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         data, self._unread = self._unread + data, b""
         if len(data) > MOST_DEFERRED_BYTES or self._reads.has_room():
             self._parse(data)

@@ -5,7 +5,7 @@ import os
 import sqlite3
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import anyio
 from sqlalchemy import URL, Connection, Executable, Table, create_engine, inspect, make_url, text
@@ -22,8 +22,6 @@ WAIT_SECONDS = 10
 
 _POSTGRESQL = {"connect_timeout": "3", "keepalives_idle": "10", "tcp_user_timeout": "15000"}
 _LOCK_KEY = int.from_bytes(b"flinch")
-
-Result = TypeVar("Result")
 
 
 class StoreDown(ApiError):
@@ -100,10 +98,10 @@ class Database:
             if self._file and not isinstance(error, StoreBusy):
                 raise FlinchError(f"The store, {self.name}, cannot be used: {error.cause}") from None
 
-    async def read(self, work: Callable[..., Result], *arguments: Any) -> Result:
+    async def read[Result](self, work: Callable[..., Result], *arguments: Any) -> Result:
         return await self._in_thread(lambda: self._transact(work, arguments, writes=False))
 
-    async def write(self, work: Callable[..., Result], *arguments: Any) -> Result:
+    async def write[Result](self, work: Callable[..., Result], *arguments: Any) -> Result:
         """One transaction, which is on disk when this returns."""
         return await self._in_thread(lambda: self._transact(work, arguments, writes=True))
 
@@ -111,7 +109,7 @@ class Database:
         """Leaves no copy of a deleted row in SQLite's files. False if it must be tried again."""
         return await self._in_thread(self._file.empty_log) if self._file else True
 
-    async def _in_thread(self, work: Callable[[], Result]) -> Result:
+    async def _in_thread[Result](self, work: Callable[[], Result]) -> Result:
         try:
             with anyio.fail_after(WAIT_SECONDS):
                 return await anyio.to_thread.run_sync(work, abandon_on_cancel=True, limiter=self._threads)
@@ -122,7 +120,7 @@ class Database:
             cause = getattr(error, "orig", error)
             raise (StoreBusy if is_busy(cause) else StoreDown)(str(cause).partition("\n")[0]) from None
 
-    def _transact(self, work: Callable[..., Result], arguments: tuple[Any, ...], writes: bool) -> Result:
+    def _transact[Result](self, work: Callable[..., Result], arguments: tuple[Any, ...], writes: bool) -> Result:
         self._require_file()
         if not self._migrated:
             self._migrate()

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from typing import TypeVar
 
 import numpy as np
 import orjson
@@ -19,11 +18,10 @@ from flinch_probes.collection.planning import PlannedRequest
 
 CONCURRENCY = 64
 
-T = TypeVar("T")
 log = logging.getLogger("flinch")
 
 
-async def map_with_progress(what: str, tasks: Sequence[T], do: Callable[[T], Awaitable[None]], at_once: int) -> None:
+async def map_with_progress[T](what: str, tasks: Sequence[T], do: Callable[[T], Awaitable[None]], at_once: int) -> None:
     waiting = iter(tasks)
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     with Progress(*columns, console=Console(stderr=True), speed_estimate_period=600, disable=not tasks) as bar:

@@ -1,7 +1,7 @@
 """A bundle in the making."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -14,8 +14,6 @@ from flinch_probes.labelling.example import Example
 from flinch_probes.training import network
 
 FOLDS = 4
-
-SomeHead = TypeVar("SomeHead", bound=Head)
 
 
 class BundleDraft(NamedTuple):
@@ -46,7 +44,7 @@ class BundleDraft(NamedTuple):
     def extending(cls, bundle: Bundle) -> Self:
         return cls(bundle.manifest, bundle.weights, [bundle.weights] * FOLDS)
 
-    def find(self, head_class: type[SomeHead]) -> SomeHead | None:
+    def find[SomeHead: Head](self, head_class: type[SomeHead]) -> SomeHead | None:
         return next((head for head in self.manifest.heads if isinstance(head, head_class)), None)
 
     def has_learnt(self, example: Example) -> bool:

@@ -8,7 +8,7 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ConfigDict
 
 from flinch_core.errors import ApiError
-from flinch_core.protocol.http import Model, validate
+from flinch_core.protocol.http import validate
 from flinch_core.types import Json
 from flinch_gateway.state import GatewayState
 from flinch_gateway.thresholds.domains import DomainThreshold
@@ -18,7 +18,7 @@ class Query(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-def query(http: Request, schema: type[Model]) -> Model:
+def query[Model: BaseModel](http: Request, schema: type[Model]) -> Model:
     return validate(schema, {name: value for name, value in http.query_params.items() if value})
 
 
