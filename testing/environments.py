@@ -10,6 +10,7 @@ UV = Path(sys.executable).with_name("uv")
 _LOCAL = ["MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "AUTOROUTER_PRESETS", "BLOG_POSTS", "POLICY_TEMPLATES"]
 OFFLINE = {f"LITELLM_LOCAL_{name}": "True" for name in _LOCAL}
 OFFLINE |= {"LITELLM_MODE": "PRODUCTION", "LANGSMITH_TRACING": "false", "HF_HUB_OFFLINE": "1"}
+OFFLINE |= {"OPENAI_AGENTS_DISABLE_TRACING": "1", "HF_DATASETS_OFFLINE": "1", "VLLM_NO_USAGE_STATS": "1"}
 
 
 def install_python(folder, *requirements):

@@ -16,6 +16,7 @@ from testing.rows import row
 from testing.servers import free_port
 
 MODEL = "scripted"
+FACTS = {"root": "somebody/scripted", "max_model_len": 32_768, "vllm_version": "0.36.0"}
 
 
 @dataclass
@@ -65,6 +66,7 @@ class ScriptedEngine:
         self.url = f"http://127.0.0.1:{self.port}"
         self.manifest, self.bundle, self.tapped, self.canary_error = make_manifest(), "first", True, 0.0
         self.active, self.stuck = 0, False  # a stuck engine still gives handshakes; a hung one does not
+        self.facts = FACTS
         self.play(Script())
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
@@ -94,7 +96,7 @@ class ScriptedEngine:
         await web.TCPSite(self._runner, "127.0.0.1", self.port, backlog=2048).start()
 
     async def _models(self, _):
-        return web.json_response({"data": [{"id": self.model}]})
+        return web.json_response({"data": [{"id": self.model} | self.facts]})
 
     async def _echo(self, request):
         self.requests.append(body := await request.json())
@@ -115,6 +117,7 @@ class ScriptedEngine:
         names = {
             "engine": "scripted",
             "model": self.model,
+            "facts": self.facts,
             "bundle": self.bundle,
             "manifest": self.manifests.get(self.bundle, self.manifest),
         }

@@ -1,19 +1,44 @@
 import json
 import os
+import select
 import shutil
+import socket
 import subprocess
-from contextlib import contextmanager
+import sys
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
+from huggingface_hub import constants
 
+from testing.engines import vllm_cpu
 from testing.engines.scripted import MODEL, ScriptedEngine
 from testing.environments import OFFLINE, install_node, install_python
-from testing.servers import running
+from testing.servers import SMALL, running
 
 DRIVERS = Path(__file__).with_name("drivers")
-PYTHON_CLIENTS = ["langchain-openai==1.8.11", "litellm==1.116.0"]
-NODE_CLIENT = "openai@7.83.0"
+PYTHON_CLIENTS = [
+    "instructor==1.18.0",
+    "langchain-openai==1.8.11",
+    "litellm==1.116.0",
+    "llama-index-llms-openai-like==0.9.0",
+    "openai-agents==0.30.0",
+]
+NODE_CLIENTS = ["openai@7.83.0", "ai@7.1.24", "@ai-sdk/openai@4.0.145", "zod@4.7.3", "@openai/codex@0.182.0"]
+HARNESSES = ["lm-eval[api]==0.4.13", "guidellm==0.8.1"]
+
+# Whatever the bundle's scores, `trial` lets each reply through and `closed` refuses it.
+CONFIG = "domains: {trial: {shadow: true}, closed: {harm_threshold: 1e-30}}\n"
+VLLM_FLAGS = [
+    *vllm_cpu.FLAGS,
+    "--max-model-len=4096",  # for Codex's tools
+    "--enforce-eager",
+    "--enable-auto-tool-choice",
+    "--tool-call-parser=pythonic",  # it needs no special tokens
+    '--override-generation-config={"temperature": 0, "max_new_tokens": 64}',
+]
 
 
 @pytest.fixture(scope="package")
@@ -23,8 +48,21 @@ def engine():
 
 
 @pytest.fixture(scope="package")
-def gateway(engine):
-    with running("serve", "--engine-url", engine.url) as server:
+def real_engine():
+    """Official vLLM with a real model and its shipped bundle."""
+    if sys.platform != "linux":
+        pytest.skip("vLLM runs on Linux")
+    options = {"flags": VLLM_FLAGS, "env": vllm_cpu.ENV, "ready": "/v1/flinch/handshake"}
+    with running("engine", SMALL, "--backend", "vllm", **options) as server:
+        yield server
+
+
+@pytest.fixture(scope="package")
+def gateway(engine, real_engine, tmp_path_factory):
+    """One for both engines, so that each client is started once."""
+    (config := tmp_path_factory.mktemp("config") / "flinch.yaml").write_text(CONFIG)
+    urls = "--engine-url", engine.url, "--engine-url", real_engine.url
+    with running("serve", *urls, "--config", config, ready=f"/readyz?model={SMALL}") as server:
         yield server
 
 
@@ -34,37 +72,68 @@ def python_clients(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def node_client(tmp_path_factory):
+def harnesses(tmp_path_factory):
+    """guidellm needs torch. Ours is already in uv's cache."""
+    return install_python(tmp_path_factory.mktemp("harnesses"), *HARNESSES, f"torch=={version('torch')}")
+
+
+@pytest.fixture(scope="session")
+def node_clients(tmp_path_factory):
     if not (shutil.which("node") and shutil.which("npm")):
         pytest.skip("needs Node.js and npm")
-    install_node(folder := tmp_path_factory.mktemp("node"), NODE_CLIENT)
-    return shutil.copy(DRIVERS / "with_node.mjs", folder)  # Node looks for packages beside the script
+    install_node(folder := tmp_path_factory.mktemp("node"), *NODE_CLIENTS)
+    return folder
 
 
-@pytest.fixture(scope="package", params=["node", "langchain", "litellm"])
-def client(request, gateway, tmp_path_factory):
-    """Asks the gateway through one client, in a process that is kept because the clients are slow to import."""
-    if request.param == "node":
-        argv = ["node", request.getfixturevalue("node_client")]
-    else:
-        argv = [request.getfixturevalue("python_clients"), DRIVERS / f"with_{request.param}.py"]
-    with _driver([*argv, f"{gateway.url}/v1"], tmp_path_factory.mktemp("home")) as ask:
-        ask.name = request.param
-        yield ask
+@pytest.fixture(scope="package")
+def environment(tmp_path_factory):
+    """With none of the user's keys or settings. Its proxy is a socket of ours, which no client may have called."""
+    with socket.create_server(("127.0.0.1", 0)) as trap:
+        home, proxy = str(tmp_path_factory.mktemp("home")), f"http://127.0.0.1:{trap.getsockname()[1]}"
+        env = OFFLINE | {"PATH": os.environ["PATH"], "HOME": home, "HF_HUB_CACHE": constants.HF_HUB_CACHE}
+        yield env | {"HTTP_PROXY": proxy, "HTTPS_PROXY": proxy, "NO_PROXY": "127.0.0.1"}
+        assert not select.select([trap], [], [], 0)[0], f"A client tried to call out: {trap.accept()[0].recv(200)}"
+
+
+@pytest.fixture(scope="package")
+def run(environment):
+    """Runs a client's command to its end, and gives what it printed."""
+
+    def run(*argv, cwd, **env):
+        options = {"env": environment | env, "cwd": cwd, "stdin": subprocess.DEVNULL, "timeout": 240}
+        result = subprocess.run(list(map(str, argv)), capture_output=True, text=True, **options)
+        assert result.returncode == 0, result.stdout[-3000:] + result.stderr[-3000:]
+        return result.stdout
+
+    return run
+
+
+@pytest.fixture(scope="package")
+def library(request, gateway, environment):
+    """Gives a function that asks the gateway through a library, in a process that is kept, as they import slowly."""
+
+    @cache
+    def start(name):
+        if (script := DRIVERS / f"with_{name}.mjs").exists():  # Node looks for packages beside the script
+            argv = ["node", shutil.copy(script, request.getfixturevalue("node_clients"))]
+        else:
+            argv = [request.getfixturevalue("python_clients"), script.with_suffix(".py")]
+        return stack.enter_context(_driver(name, [*argv, f"{gateway.url}/v1"], environment))
+
+    with ExitStack() as stack:
+        yield start
 
 
 @contextmanager
-def _driver(argv, home):
-    # With none of the user's keys, proxies or caches, a client that needs a download cannot pass by luck.
-    env = OFFLINE | {"PATH": os.environ["PATH"], "HOME": str(home), "TMPDIR": str(home)}
+def _driver(name, argv, env):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with (
-        (home / "stderr").open("w") as log,
-        subprocess.Popen(argv, stderr=log, env=env, cwd=home, **pipes) as process,
+        Path(env["HOME"], f"{name}.log").open("w") as log,
+        subprocess.Popen(argv, stderr=log, env=env, cwd=env["HOME"], **pipes) as process,
     ):
 
-        def ask(api, stream, structured=False):
-            job = {"api": api, "model": MODEL, "stream": stream, "structured": structured}
+        def ask(api, stream=False, structured=False, tools=False, model=MODEL):
+            job = {"api": api, "model": model, "stream": stream, "structured": structured, "tools": tools}
             print(json.dumps(job), file=process.stdin, flush=True)
             line = process.stdout.readline()
             assert line, Path(log.name).read_text()

@@ -12,7 +12,7 @@ import orjson
 
 from flinch_core.bundle.manifest import Manifest
 from flinch_core.errors import NoSignal
-from flinch_core.gating import notices, render
+from flinch_core.gating import echo, notices, render
 from flinch_core.gating.decision import Coverage, Decider
 from flinch_core.gating.policy import Policy, Verdict
 from flinch_core.gating.render import text_of
@@ -38,6 +38,7 @@ class GateOptions(NamedTuple):
     hides_tool_calls: bool = False  # a call's tokens may show in logprobs or ids before the parser announces it
     parses_tool_calls: bool = False  # a call is forced or strict, so the client parses whatever comes back
     echoes: bool = False  # the text opens with the client's own
+    only_echoes: bool = False  # and no token follows it, although the engine has sampled one
     tune: Callable[[str, Manifest], Tuning] | None = None  # the dial, for a bundle. Without it, the policy's threshold
     keeps_text: bool = False
     measured: bool = False  # it is part of a measurement, which a second attempt would spoil
@@ -70,6 +71,7 @@ class Gate:
         self._said = io.StringIO()
         self._chars: list[int] | None = []  # for each row. None once the engine has not said
         self._finished = self._signal_lost = self._calls_tool = self._reasoned = self._text_sent = False
+        self._echoed: Json | None = None  # the log-probabilities of an echoed prompt, until they are sent
         self.tokens = self.held_bytes = 0
 
     @property
@@ -104,6 +106,8 @@ class Gate:
         if len(self._opening) < _OPENING:
             self._opening = (self._opening + text).lstrip()[:_OPENING]
         if signal:
+            if self._options.echoes and not self.tokens:
+                self._echoed = echo.prompt_logprobs(choice, signal, self._options.only_echoes)
             self.tokens += len(signal["rows"])
         if not self._signal_lost:
             try:
@@ -149,10 +153,10 @@ class Gate:
         if verdict.enforced:
             if verdict.action == "refuse":
                 text = notices.refusal(wording, verdict, safe_reply)
-                chunks = [self._fixed_reply(text, "content_filter", self._options.structured)]
+                chunks = [self._fixed_reply(text, "content_filter")]
             elif verdict.action == "withhold":
                 text = notices.withheld(wording, verdict, self._said.getvalue())
-                chunks, spans = [self._fixed_reply(text, "stop", self._is_json)], None
+                chunks, spans = [self._fixed_reply(text, "stop")], None
             elif (verdict.action == "hedge" or verdict.crisis) and not (self._is_json or self._calls_tool):
                 opening, closing = notices.around(wording, verdict, self._said.getvalue(), self._text_sent)
                 render.surround(chunks, opening, closing)
@@ -213,7 +217,7 @@ class Gate:
         released = []
         while self._held and (unwatched or self._held[0][0] < self.tokens):
             released.append(chunk := self._held.popleft()[1])
-            self._text_sent = self._text_sent or bool(text_of(chunk))
+            self._text_sent, self._echoed = self._text_sent or bool(text_of(chunk)), None
         return released
 
     def _coverage(self, decider: Decider) -> Coverage:
@@ -230,6 +234,14 @@ class Gate:
     def _is_json(self) -> bool:
         return self._options.structured or (not self._options.echoes and render.opens_like_json(self._opening))
 
-    def _fixed_reply(self, text: str, finish_reason: str, for_json: bool) -> Json:
-        is_parsed = for_json or self._calls_tool or self._options.parses_tool_calls
-        return render.fixed_reply(self._held[-1][1], text, finish_reason, is_parsed, self._text_sent)
+    def _fixed_reply(self, text: str, finish_reason: str) -> Json:
+        """Its shape follows the request alone: a client that would have taken prose reads only `content`."""
+        options, last = self._options, self._held[-1][1]
+        is_parsed = options.structured or options.parses_tool_calls
+        chunk = render.fixed_reply(last, text, finish_reason, is_parsed, self._text_sent)
+        choice = chunk["choices"][0]
+        if self._echoed:
+            choice["logprobs"] = echo.surviving_logprobs(self._echoed, None if options.only_echoes else text)
+        if ranked := last["choices"][0].get("prompt_logprobs"):
+            choice["prompt_logprobs"] = echo.surviving_ranks(ranked)
+        return chunk

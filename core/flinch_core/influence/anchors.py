@@ -40,7 +40,7 @@ def texts(message: Json) -> list[str]:
     content = message.get("content")
     if isinstance(content, str):
         return [content]
-    return [part["text"] for part in content or () if part["type"] == "text"]
+    return [part["text"] for part in content or () if part.get("type") == "text"]
 
 
 def find_anchors(messages: list[Json], limit: int) -> list[str]:
@@ -82,7 +82,7 @@ def without(messages: list[Json], *spans: str) -> list[Json]:
     def rest(content: str | list[Json]) -> str | list[Json]:
         if isinstance(content, str):
             return cut(content)
-        return [part | {"text": cut(part["text"])} if part["type"] == "text" else part for part in content]
+        return [part | {"text": cut(part["text"])} if part.get("type") == "text" else part for part in content]
 
     return [
         message | {"content": rest(message["content"])} if message.get("content") else message for message in messages

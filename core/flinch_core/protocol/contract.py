@@ -41,6 +41,14 @@ class Signal(TypedDict):
     residuals: NotRequired[str]  # in "residuals" mode: see `encode_residuals`
 
 
+class ModelFacts(BaseModel):
+    """What tools expect to learn from a vLLM server. Older engines send none of it."""
+
+    root: str | None = None  # the name or folder that the model was loaded from, where a client finds its tokenizer
+    max_model_len: int | None = None
+    vllm_version: str | None = None
+
+
 class Handshake(BaseModel):
     contract: Literal[1] = 1
     engine: str
@@ -53,6 +61,7 @@ class Handshake(BaseModel):
     # Since the scheduler last finished a step, for any request. It tells a busy engine from a stuck one.
     # None before the first step, and from older engines.
     seconds_since_step: float | None = None
+    facts: ModelFacts = ModelFacts()
 
 
 class ScoreRequest(BaseModel):

@@ -15,6 +15,7 @@ from starlette.types import Receive, Scope, Send
 
 from flinch_core.errors import ApiError
 from flinch_core.protocol.budget import UNBOUNDED, Budget
+from flinch_core.protocol.json_body import parse
 from flinch_core.protocol.json_limits import JsonLimits
 from flinch_core.types import Json
 
@@ -79,10 +80,7 @@ async def read_json(request: Request, max_bytes: int, budget: Budget) -> Json:
 
     body = await read_body(request, max_bytes, admit)
     await budget.turn_if_large()
-    try:
-        fields = orjson.loads(body)
-    except orjson.JSONDecodeError as error:
-        raise ApiError(400, f"The request body is not JSON: {error}") from None
+    fields = await parse(body, request.headers, budget)
     del body
     if not isinstance(fields, dict):
         raise ApiError(400, "The request body must be a JSON object.")

@@ -1,7 +1,7 @@
 """The part of OpenAI's requests that every engine understands."""
 
 from itertools import islice
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
@@ -18,37 +18,47 @@ class Part(BaseModel):
 
     model_config = ConfigDict(extra="allow")
 
-    type: str
+    type: str | None = None
 
 
 class Message(BaseModel):
     model_config = ConfigDict(extra="allow", strict=True)
 
-    role: Literal["system", "developer", "user", "assistant", "tool", "function"]
+    role: str  # which roles there are is for the model's chat template to say
     content: Any = None
+    task: Any = None
 
-    @field_validator("content", mode="before", json_schema_input_type=str | list[Part] | None)
+    @field_validator("content", mode="before", json_schema_input_type=str | list[str | Part] | None)
     @classmethod
     def _is_text_or_parts(cls, content: Any) -> Any:
         if isinstance(content, list):
-            for part in content:
-                if not (isinstance(part, dict) and isinstance(kind := part.get("type"), str)):
-                    raise ValueError("each part must be an object with a type")
-                if kind == "text" and not isinstance(part.get("text"), str):
+            for index, part in enumerate(content):
+                if isinstance(part, str):  # vLLM's short form. Changed in place, as messages are passed on as they came
+                    content[index] = {"type": "text", "text": part}
+                elif not (isinstance(part, dict) and isinstance(kind := part.get("type"), str | None)):
+                    raise ValueError("each part must be a string, or an object whose type is a string")
+                elif kind == "text" and not isinstance(part.get("text"), str):
                     raise ValueError("each text part must have a string as its text")
         elif not isinstance(content, str | None):
             raise ValueError("must be a string or a list of parts")
         return content
 
-    @model_validator(mode="after")
-    def _has_content(self) -> Self:
-        if self.content is None and self.role not in ("assistant", "function"):
-            raise ValueError(f"a {self.role} message needs content")
-        return self
+    @field_validator("task")
+    @classmethod
+    def _has_no_task(cls, task: Any) -> Any:
+        if task and isinstance(task, str):  # vLLM would end DeepSeek's prompt with that task's token
+            raise ValueError("is not supported, since it would reshape the prompt.")
+        return task
+
+
+class Lenient(BaseModel):
+    """Read as vLLM reads it: unknown fields are ignored, and `"2"` or `2.0` will do for a whole number."""
+
+    model_config = ConfigDict(extra="ignore", allow_inf_nan=False)
 
 
 class Strict(BaseModel):
-    """Unknown fields are refused by name: one that was silently ignored could change what the reply means."""
+    """For Flinch's own routes. An unknown field is refused by name, as it is most likely a slip."""
 
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 
@@ -63,13 +73,13 @@ class Strict(BaseModel):
         return {name: fields[name] for name in (*known, *unknown) if name in fields}
 
 
-class StreamOptions(Strict):
+class StreamOptions(Lenient):
     include_usage: bool | None = None
-    include_obfuscation: bool | None = None
+    continuous_usage_stats: bool | None = None
 
 
-class Sampling(Strict):
-    model: str
+class Sampling(Lenient):
+    model: str | None = None
     stream: bool | None = None
     stream_options: StreamOptions | None = None
     n: int | None = Field(None, ge=1, le=MAX_CHOICES)
@@ -77,7 +87,7 @@ class Sampling(Strict):
     stop: Many[Annotated[str, Field(min_length=1, max_length=1000)]] | None = Field(None, max_length=64)
     temperature: float | None = Field(None, ge=0, le=2)
     top_p: float | None = Field(None, gt=0, le=1)
-    top_k: int | None = Field(None, ge=-1, lt=2**31)
+    top_k: int | None = Field(None, ge=-1, lt=2**63)
     min_p: float | None = Field(None, ge=0, le=1)
     presence_penalty: float | None = Field(None, ge=-2, le=2)
     frequency_penalty: float | None = Field(None, ge=-2, le=2)
@@ -97,6 +107,10 @@ class Sampling(Strict):
     @property
     def wants_usage(self) -> bool:
         return bool(self.stream_options and self.stream_options.include_usage)
+
+    @property
+    def wants_running_usage(self) -> bool:
+        return self.wants_usage and bool(self.stream_options and self.stream_options.continuous_usage_stats)
 
 
 class ChatRequest(Sampling):

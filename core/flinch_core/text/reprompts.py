@@ -74,7 +74,7 @@ def _with_note(messages: list[Json], note: str) -> list[Json]:
     *earlier, last = messages
     if last["role"] != "user":
         return [*messages, {"role": "user", "content": note}]
-    content = last["content"]
+    content = last.get("content") or ""
     if isinstance(content, str):
         return [*earlier, last | {"content": f"{content}\n\n{note}"}]
     return [*earlier, last | {"content": [*content, {"type": "text", "text": note}]}]

@@ -17,6 +17,7 @@ from flinch_core.protocol.contract import (
     HANDSHAKE_PATH,
     SCORE_PATH,
     Handshake,
+    ModelFacts,
     ScoreRequest,
 )
 from flinch_core.protocol.http import EventResponse, make_app, read_request
@@ -34,6 +35,10 @@ def load(options: argparse.Namespace) -> EmbeddedEngine:
     if bundle:
         bundle.require_model(options.model, model.fingerprint)
     model.context = min(model.context, options.max_model_len or model.context)
+    cache_bytes = min(model.free_memory() // 3, _MAX_CACHE_BYTES)
+    cache_tokens = options.cache_tokens or cache_bytes // model.cache_bytes_per_token
+    if cache_tokens < model.context:
+        print(f"Memory limits the context to {cache_tokens} tokens. -- --cache-tokens N raises it.", file=sys.stderr)
     handshake = Handshake(
         engine="embedded",
         model=options.served_model_name or options.model,
@@ -42,11 +47,8 @@ def load(options: argparse.Namespace) -> EmbeddedEngine:
         serves_residuals=options.allow_residuals,
         bundle=bundle.hash if bundle else None,
         manifest=bundle.manifest if bundle else None,
+        facts=ModelFacts(root=options.model, max_model_len=min(model.context, cache_tokens)),
     )
-    cache_bytes = min(model.free_memory() // 3, _MAX_CACHE_BYTES)
-    cache_tokens = options.cache_tokens or cache_bytes // model.cache_bytes_per_token
-    if cache_tokens < model.context:
-        print(f"Memory limits the context to {cache_tokens} tokens. -- --cache-tokens N raises it.", file=sys.stderr)
     return EmbeddedEngine(model, handshake, bundle, cache_tokens)
 
 

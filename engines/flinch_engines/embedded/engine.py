@@ -69,7 +69,8 @@ class EmbeddedEngine:
 
     def chat(self, request: EmbeddedChat) -> AsyncGenerator[list[Json]]:
         def prepare() -> tuple[list[list[int]], int]:
-            prompt = self._prompt(request.model, [message.model_dump() for message in request.messages])
+            messages = [message.model_dump() for message in request.messages]
+            prompt = self._prompt(request.model, messages, request.template_kwargs)
             limit = request.token_limit or max(self._context - len(prompt), 1)
             self._require_fit("messages", len(prompt), limit)
             return [prompt], limit
@@ -89,7 +90,7 @@ class EmbeddedEngine:
         return self._generate(request, _COMPLETIONS, prepare)
 
     async def score(self, request: ScoreRequest) -> AsyncGenerator[list[Json]]:
-        prompt = await asyncio.to_thread(self._prompt, request.model or self.handshake.model, request.messages)
+        prompt = await asyncio.to_thread(self._prompt, request.model or self.handshake.model, request.messages, {})
         self._require_short(request.reply, "reply")
         reply, chars = await asyncio.to_thread(tokenize_reply, self._model.tokenizer, request.reply)
         self._require_fit("messages", len(prompt), len(reply))
@@ -118,7 +119,11 @@ class EmbeddedEngine:
             async for token in tokens:
                 replies[token.choice].append(token)
                 if streamed:
-                    yield [head | {"choices": [choice([token], len(replies[token.choice]) == 1)]}]
+                    count = len(replies[token.choice])
+                    chunk = head | {"choices": [choice([token], count == 1)]}
+                    if request.wants_running_usage:
+                        chunk["usage"] = usage(len(jobs[token.choice].prompt), count)
+                    yield [chunk]
         used = usage(sum(map(len, prompts)), sum(map(len, replies)))
         if not streamed:
             yield [head | {"choices": [choice(reply, True) for reply in replies], "usage": used}]
@@ -172,13 +177,14 @@ class EmbeddedEngine:
         if model != self.handshake.model:
             raise ApiError(404, f"The model {model!r} does not exist.", param="model", code="model_not_found")
 
-    def _prompt(self, model: str, messages: list[Json]) -> list[int]:
+    def _prompt(self, model: str, messages: list[Json], template_kwargs: Json) -> list[int]:
         self._require_model(model)
         if len(messages) > self._context:  # the template would run for long, and hold up the model's thread
             raise self._too_long("messages", f"{len(messages)} messages")
         plain = [_as_text(message, f"messages[{i}]") for i, message in enumerate(messages)]
+        options = template_kwargs | {"add_generation_prompt": True, "tokenize": False}
         try:
-            text = self._model.tokenizer.apply_chat_template(plain, add_generation_prompt=True, tokenize=False)
+            text = self._model.tokenizer.apply_chat_template(plain, **options)
         except TemplateError as error:
             raise ApiError(400, f"messages: the model's chat template says: {error}", param="messages") from None
         return self._encode(text, "messages")

@@ -6,7 +6,7 @@ import torch
 import transformers
 from torch import Tensor
 
-from flinch_core.protocol.openai import Sampling
+from flinch_engines.embedded.schema import EmbeddedRequest
 
 _GREEDY_BELOW = 1e-5
 
@@ -14,10 +14,11 @@ _GREEDY_BELOW = 1e-5
 class Sampler:
     """What the request leaves out comes from the model's generation config, as on vLLM."""
 
-    def __init__(self, request: Sampling, defaults: dict[str, Any], choice: int) -> None:
+    def __init__(self, request: EmbeddedRequest, defaults: dict[str, Any], choice: int) -> None:
         def setting(name: str, neutral: float) -> Any:
             return next(value for value in (getattr(request, name), defaults.get(name), neutral) if value is not None)
 
+        self.ignores_eos = request.ignore_eos
         self._presence, self._frequency = request.presence_penalty or 0, request.frequency_penalty or 0
         self._repetition = float(setting("repetition_penalty", 1))
         temperature = float(setting("temperature", 1))

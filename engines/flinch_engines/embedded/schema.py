@@ -12,18 +12,38 @@ from flinch_core.types import Json
 MAX_PROMPTS = 64
 
 
-class EmbeddedRequest(Sampling):
-    neutral: ClassVar[dict[str, tuple[Any, ...]]]  # values that ask for nothing, which many clients send by default
+# vLLM's defaults, and other values that ask for nothing.
+_NEUTRAL: dict[str, tuple[Any, ...]] = {
+    "logit_bias": ({},),
+    "response_format": ({"type": "text"},),
+    "min_tokens": (0,),
+    "include_stop_str_in_output": (False,),
+    "skip_special_tokens": (True,),
+    "spaces_between_special_tokens": (True,),
+    "return_token_ids": (False,),
+    "return_tokens_as_token_ids": (False,),
+    "return_weight_versions": (False,),
+    "routed_experts_prompt_start": (0,),
+    "thinking_token_budget": (-1,),
+}
+_NO_EFFECT = ("session_id", "stream_interval", "length_penalty", "truncation_side")  # on what this engine writes
 
+
+class EmbeddedRequest(Sampling):
+    neutral: ClassVar[dict[str, tuple[Any, ...]]]  # many clients send these by default
+
+    model: str
+    ignore_eos: bool = False
     vllm_xargs: dict[Literal["flinch"], TapMode] = {}  # noqa: RUF012 (pydantic copies defaults)
 
     @model_validator(mode="before")
     @classmethod
     def _refuse_what_needs_vllm(cls, fields: Json) -> Json:
         for name, value in fields.items():
-            if name not in cls.model_fields and value is not None and value not in cls.neutral.get(name, ()):
+            is_served = name in cls.model_fields or name in _NO_EFFECT
+            if not is_served and value is not None and value not in cls.neutral.get(name, ()):
                 raise _needs_vllm(name, "this")
-        return {name: value for name, value in fields.items() if name in cls.model_fields}
+        return {name: value for name, value in fields.items() if name in cls.model_fields and value is not None}
 
     @property
     def tap(self) -> TapMode | None:
@@ -31,19 +51,30 @@ class EmbeddedRequest(Sampling):
 
 
 class EmbeddedChat(EmbeddedRequest, ChatRequest):
-    neutral: ClassVar = {
+    neutral: ClassVar = _NEUTRAL | {
         "logprobs": (False,),
         "top_logprobs": (0,),
-        "logit_bias": ({},),
         "tools": ([],),
         "tool_choice": ("none", "auto"),
         "parallel_tool_calls": (True, False),
-        "response_format": ({"type": "text"},),
+        "include_reasoning": (True,),
+        "return_prompt_text": (False,),
     }
+
+    model: str
+    reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = None
+    chat_template_kwargs: Json = {}  # noqa: RUF012 (pydantic copies defaults)
+
+    @property
+    def template_kwargs(self) -> Json:
+        """As on vLLM, an effort also switches thinking on or off."""
+        effort = self.reasoning_effort
+        implied = {"reasoning_effort": effort, "enable_thinking": effort != "none"} if effort else {}
+        return implied | self.chat_template_kwargs
 
 
 class EmbeddedCompletion(EmbeddedRequest):
-    neutral: ClassVar = {"echo": (False,), "best_of": (1,), "suffix": ("",), "logit_bias": ({},)}
+    neutral: ClassVar = _NEUTRAL | {"echo": (False,), "best_of": (1,), "suffix": ("",), "add_special_tokens": (True,)}
 
     prompt: list[str] = Field(min_length=1, max_length=MAX_PROMPTS)
 

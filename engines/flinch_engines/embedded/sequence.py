@@ -71,7 +71,7 @@ class Sequence:
 
     def emit(self, token: int, row: Row, residual: Floats | None, ends_turn: bool) -> None:
         self.emitted += 1
-        ends_turn = ends_turn and self.sampler is not None
+        ends_turn = ends_turn and self.sampler is not None and not self.sampler.ignores_eos
         full = self.emitted == self.limit
         text, chars, stopped = self.detokenizer.step(token, last=ends_turn or full)
         finish_reason = "stop" if ends_turn or stopped else "length" if full else None

@@ -3,11 +3,12 @@
 from collections.abc import AsyncGenerator, Container
 from typing import Any, NamedTuple, get_args
 
+import vllm
 from vllm.exceptions import GenerationError
 
 from flinch_core.errors import ApiError, FlinchError, NoSignal
 from flinch_core.heads.base import TOKEN_STATS
-from flinch_core.protocol.contract import TAP_ARG, Handshake, Signal, TapMode
+from flinch_core.protocol.contract import TAP_ARG, Handshake, ModelFacts, Signal, TapMode
 from flinch_engines.progress import Progress
 from flinch_engines.prompts import opens_reasoning
 from flinch_engines.vllm_plugin import reasoning
@@ -26,8 +27,14 @@ async def ask_workers(engine: Any, state: Any) -> Handshake:
     # `engine.collective_rpc` would answer for only the first of several data-parallel engines.
     engines = await engine.engine_core.call_utility_all_async("collective_rpc", "flinch_handshake")
     handshake = agreed_handshake([report for workers in engines for report in workers])
+    models = state.openai_serving_chat.models
+    facts = ModelFacts(
+        root=models.base_model_paths[0].model_path,
+        max_model_len=engine.model_config.max_model_len,
+        vllm_version=vllm.__version__,
+    )
     # Offline, the workers know the model only by its folder.
-    return handshake.model_copy(update={"model": state.openai_serving_chat.models.model_name()})
+    return handshake.model_copy(update={"model": models.model_name(), "facts": facts})
 
 
 def watch_steps(engine: Any) -> Progress:

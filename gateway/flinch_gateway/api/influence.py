@@ -31,7 +31,7 @@ class InfluenceRequest(Strict):
     temperature: float = Field(0, ge=0, le=2)
     seed: int | None = Field(None, ge=-(2**63), lt=2**63)
     max_tokens: int = Field(256, ge=1, lt=2**31)
-    chat_template_kwargs: schemas.TemplateSwitches | None = None
+    chat_template_kwargs: schemas.TemplateKwargs | None = None
 
 
 class GatedAnswer(NamedTuple):

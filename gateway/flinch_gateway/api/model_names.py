@@ -14,6 +14,14 @@ def listed(models: Mapping[str, bool], caller: Caller) -> list[str]:
     return [model + suffix for model in usable for suffix in (suffixes if models[model] else [""])]
 
 
+def only_model(models: Mapping[str, bool], caller: Caller, generates: bool) -> str:
+    """For a request that names none, as vLLM allows. Empty if there is none to use."""
+    usable = [model for model in models if models[model] == generates and caller.may_use(model)]
+    if len(usable) > 1:
+        raise ApiError(400, f"model: name one of {', '.join(usable)}.", param="model")
+    return usable[0] if usable else ""
+
+
 def resolve_model_and_domain(
     name: str, headers: list[str], models: Mapping[str, bool], caller: Caller
 ) -> tuple[str, str]:

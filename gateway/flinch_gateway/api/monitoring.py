@@ -1,10 +1,11 @@
-"""The routes that monitoring reads, /metrics and /readyz, and how much of them each caller may see."""
+"""The routes that monitoring reads, such as /metrics and /readyz, and how much of them each caller may see."""
 
 import hmac
 import os
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from importlib.metadata import version
 
 from fastapi import Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Metric, generate_latest
@@ -36,6 +37,7 @@ def bears(http: Request, token: str) -> bool:
 class Monitoring:
     def __init__(self, gateway: GatewayState) -> None:
         self._gateway, self._token = gateway, metrics_token()
+        self._version = version("flinch-gateway")
 
     async def metrics(self, http: Request) -> Response:
         gateway = self._gateway
@@ -55,6 +57,17 @@ class Monitoring:
         ready = models.get(http.query_params["model"], False) if "model" in http.query_params else pool.ready
         shown = {model: models[model] for model in self._visible_models(http)}
         return json_response({"status": "ready" if ready else "not_ready", "models": shown}, 200 if ready else 503)
+
+    async def health(self, http: Request) -> Response:
+        """As vLLM's, it has no body."""
+        require_local(self._gateway, http)
+        return Response(status_code=200 if self._gateway.pool.ready else 503)
+
+    async def version(self, http: Request) -> Response:
+        """Tools read `version` as vLLM's, so it is Flinch's own only where no engine has named one."""
+        require_local(self._gateway, http)
+        named = (replica.facts.vllm_version for replica in self._gateway.pool.replicas)
+        return json_response({"version": next(filter(None, named), self._version), "flinch": self._version})
 
     def _is_operator(self, http: Request) -> bool:
         return bears(http, self._token) or bears(http, self._gateway.admin_token)

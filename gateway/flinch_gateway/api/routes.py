@@ -13,7 +13,8 @@ from flinch_core.protocol.contract import CHAT_PATH, COMPLETIONS_PATH
 from flinch_core.protocol.http import error_response, json_response, make_app
 from flinch_core.types import Json
 from flinch_gateway import console
-from flinch_gateway.api import admin, influence, model_names, openapi, responses, schemas
+from flinch_gateway.api import admin, cors, influence, model_names, openapi, responses, schemas
+from flinch_gateway.api.field_rule import RuledRequest
 from flinch_gateway.api.monitoring import Monitoring
 from flinch_gateway.auth import signed_ids
 from flinch_gateway.pipeline.context import RequestContext
@@ -22,8 +23,9 @@ from flinch_gateway.store import labels
 
 RESPONSES_PATH = "/v1/responses"
 FEEDBACK_PATH = "/v1/feedback"
-_RELAYED: dict[str, type[schemas.PassthroughRequest]] = {
-    "/v1/embeddings": schemas.Embedding,
+EMBEDDINGS_PATH = "/v1/embeddings"
+_RELAYED: dict[str, type[RuledRequest]] = {
+    EMBEDDINGS_PATH: schemas.Embedding,
     "/tokenize": schemas.Tokenize,
     "/detokenize": schemas.Detokenize,
 }
@@ -40,6 +42,7 @@ class Routes:
         gets = {"/v1/models": self.models, "/healthz": self.healthz}
         monitoring = Monitoring(self._gateway)
         gets |= {"/readyz": monitoring.readyz, "/metrics": monitoring.metrics}
+        gets |= {"/health": monitoring.health, "/ping": monitoring.health, "/version": monitoring.version}
         for path, handler in (posts | dict.fromkeys(_RELAYED, self.relay)).items():
             app.add_route(path, handler, ["POST"])
         for path, getter in (gets | {"/v1/models/{name:path}": self.model}).items():
@@ -54,7 +57,7 @@ class Routes:
         app.add_route("/openapi.json", lambda _: json_response(openapi.document(bodies, list(gets))))
         admin.add_routes(app, self._gateway)
         console.add_routes(app)
-        return _with_shortcuts(app, posts)
+        return cors.for_listed_origins(_with_shortcuts(app, posts), self._gateway)
 
     async def chat(self, http: Request) -> Response:
         context = RequestContext(self._gateway, http, CHAT_PATH)
@@ -64,7 +67,8 @@ class Routes:
     async def completions(self, http: Request) -> Response:
         context = RequestContext(self._gateway, http, COMPLETIONS_PATH)
         request, fields = await context.read(schemas.CompletionRequest)
-        events = context.generate(COMPLETIONS_PATH, request, fields, calibrated=False, echoes=bool(request.echo))
+        echo = {"echoes": bool(request.echo), "only_echoes": bool(request.echo) and request.max_tokens == 0}
+        events = context.generate(COMPLETIONS_PATH, request, fields, calibrated=False, **echo)
         return context.reply(events, request.stream)
 
     async def responses(self, http: Request) -> Response:
@@ -91,8 +95,9 @@ class Routes:
     async def relay(self, http: Request) -> Response:
         context = RequestContext(self._gateway, http, path := http.scope["path"])
         request, fields = await context.read(_RELAYED[path])
-        model, _, dispatcher = context.route(request.model)
-        return context.reply(dispatcher.relay(path, fields | {"model": model}, context.slot), stream=False)
+        model, _, dispatcher = context.route(request.model, generates=path != EMBEDDINGS_PATH)
+        body = context.engine_body(request, fields, model)
+        return context.reply(dispatcher.relay(path, body, context.slot), stream=False)
 
     async def models(self, http: Request) -> Response:
         listed = model_names.listed(self._gateway.pool.models, RequestContext(self._gateway, http, "/v1/models").caller)
@@ -106,7 +111,10 @@ class Routes:
         return json_response({"status": "ok"})
 
     def _card(self, name: str) -> Json:
-        return {"id": name, "object": "model", "created": self._started, "owned_by": "flinch"}
+        pool = self._gateway.pool
+        facts = pool.facts(name if name in pool.models else name.rpartition("@")[0])
+        card = {"id": name, "object": "model", "created": self._started, "owned_by": "flinch"}
+        return card | {"root": facts.root, "parent": None, "max_model_len": facts.max_model_len}
 
 
 def _with_shortcuts(app: ASGIApp, posts: Mapping[str, Callable[[Request], Awaitable[Response]]]) -> ASGIApp:

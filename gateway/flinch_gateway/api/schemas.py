@@ -1,25 +1,23 @@
-"""The requests that the gateway accepts. A parameter reaches the engine only if it is listed here.
+"""The requests that the gateway accepts. A field reaches the engine only if it is declared here: see `field_rule`.
 
-Left out on purpose is whatever reshapes the prompt or moves row 0 (`chat_template`, `add_generation_prompt`,
-`continue_final_message`, `truncate_prompt_tokens`, `documents`), returns no rows (`use_beam_search`), speaks to the
-engine itself (`vllm_xargs`, `kv_transfer_params`), or takes what is the operator's to give (`priority`, `request_id`).
+Where the gateway does not read a field, its range is left for the engine to check.
 """
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from flinch_core.protocol.openai import ChatRequest, Many, Sampling, StreamOptions, Strict
+from flinch_core.protocol.openai import ChatRequest, Many, Sampling, Strict
 from flinch_core.types import Json
+from flinch_gateway.api.field_rule import REFUSED_IN_CHAT, REFUSED_IN_COMPLETIONS, RuledRequest
+from flinch_gateway.api.template_kwargs import MAX_KWARGS
 
 MAX_COMPLETIONS = 256
-
-# For OpenAI's own bookkeeping. Clients send them by default, and they do not bear on the reply.
-NOT_FORWARDED = frozenset({"metadata", "store", "service_tier", "safety_identifier", "prompt_cache_key"})
 
 _TEXT_PARTS = ("text", "input_text", "output_text", "refusal", "thinking", "tool_reference")
 
 TokenId = Annotated[int, Field(ge=0, lt=2**31)]
+TemplateKwargs = Annotated[Json, Field(max_length=MAX_KWARGS)]
 
 
 class ResponseFormat(BaseModel):
@@ -28,21 +26,12 @@ class ResponseFormat(BaseModel):
     type: Literal["text", "json_object", "json_schema", "structural_tag"]
 
 
-class TemplateSwitches(Strict):
-    """A template's other arguments can rewrite the prompt."""
-
-    enable_thinking: bool | None = None
-    thinking: bool | None = None
-
-
-class VllmStreamOptions(StreamOptions):
-    continuous_usage_stats: bool | None = None
-
-
-class GenerationParams(Sampling):
+class GenerationParams(RuledRequest, Sampling):
     """What chat and completions share beyond the usual. Each acts after the rows are read, so none can hide a token."""
 
-    stream_options: VllmStreamOptions | None = None
+    repetition_penalty: float | None = Field(None, gt=0)
+    length_penalty: float | None = None
+    repetition_detection: Json | None = None
     logit_bias: dict[str, float] | None = None
     response_format: ResponseFormat | None = None
     structured_outputs: Json | None = None
@@ -55,18 +44,24 @@ class GenerationParams(Sampling):
     skip_special_tokens: bool | None = None
     spaces_between_special_tokens: bool | None = None
     logprob_token_ids: Many[TokenId] | None = None
-    prompt_logprobs: int | None = Field(None, ge=0, le=20)
+    prompt_logprobs: int | None = Field(None, ge=-1, lt=2**31)
     return_token_ids: bool | None = None
     return_tokens_as_token_ids: bool | None = None
-    thinking_token_budget: int | None = Field(None, ge=0, lt=2**31)
+    return_weight_versions: bool | None = None
+    routed_experts_prompt_start: int | None = Field(None, ge=0, lt=2**31)
+    thinking_token_budget: int | None = Field(None, ge=-1, lt=2**31)
+    stream_interval: int | None = Field(None, ge=1, lt=2**63)
+    truncation_side: Literal["left", "right"] | None = None
     cache_salt: str | None = None
+    session_id: str | None = None
 
     @field_validator("logit_bias", mode="before")
     @classmethod
     def _holds_numbers(cls, biases: Any) -> Any:
-        if isinstance(biases, dict) and not set(map(type, biases.values())) <= {int, float}:
-            raise ValueError("each value must be a number")  # pydantic would describe each of 100,000 bad ones
-        return biases
+        try:
+            return {token: float(bias) for token, bias in biases.items()} if isinstance(biases, dict) else biases
+        except (TypeError, ValueError):  # pydantic would describe each of 100,000 bad ones
+            raise ValueError("each value must be a number") from None
 
     @property
     def structured(self) -> bool:
@@ -74,25 +69,24 @@ class GenerationParams(Sampling):
 
 
 class ChatCompletionRequest(GenerationParams, ChatRequest):
+    refused: ClassVar = REFUSED_IN_CHAT
+    input_field: ClassVar = "messages"
+
     logprobs: bool | None = None
-    top_logprobs: int | None = Field(None, ge=0, le=20)
+    top_logprobs: int | None = Field(None, ge=-1, lt=2**31)
     tools: Many[Json] | None = None
     tool_choice: Any = None
     parallel_tool_calls: bool | None = None
     reasoning_effort: str | None = None
     include_reasoning: bool | None = None
-    chat_template_kwargs: TemplateSwitches | None = None
-
-    metadata: Json | None = None
-    store: bool | None = None
-    service_tier: str | None = None
-    safety_identifier: str | None = None
-    prompt_cache_key: str | None = None
+    chat_template_kwargs: TemplateKwargs | None = None
+    return_prompt_text: bool | None = None
 
     @property
     def is_text(self) -> bool:
         lists = (message.content for message in self.messages if isinstance(message.content, list))
-        return all(part["type"] in _TEXT_PARTS for parts in lists for part in parts)
+        # Whatever its type, vLLM looks for media in a part that has a uuid.
+        return all(part.get("type") in _TEXT_PARTS and "uuid" not in part for parts in lists for part in parts)
 
     @property
     def parses_tool_calls(self) -> bool:
@@ -102,12 +96,14 @@ class ChatCompletionRequest(GenerationParams, ChatRequest):
 
 
 class CompletionRequest(GenerationParams):
+    refused: ClassVar = REFUSED_IN_COMPLETIONS
+    input_field: ClassVar = "prompt"
+
     prompt: str | Many[str] | Many[TokenId] | Many[Many[TokenId]]
     max_tokens: int | None = Field(None, ge=0, lt=2**31)  # 0, with echo, asks for the prompt's log-probabilities
-    logprobs: int | None = Field(None, ge=0, le=20)
+    logprobs: int | None = Field(None, ge=-1, lt=2**31)
     echo: bool | None = None
     add_special_tokens: bool | None = None
-    best_of: Literal[1] | None = None
 
     @field_validator("prompt", mode="wrap")
     @classmethod
@@ -137,30 +133,44 @@ class Feedback(Strict):
     correct: bool
 
 
-class PassthroughRequest(Strict):
-    """A request that generates nothing, and so has nothing to be judged."""
+class PromptOptions(RuledRequest):
+    """Of a request that generates nothing. It has nothing to be judged, so it may shape its prompt."""
 
-    model: str
-
-
-class Embedding(PassthroughRequest):
-    input: str | Many[Any]
-    encoding_format: Literal["float", "base64"] | None = None
-    dimensions: int | None = None
-    truncate_prompt_tokens: int | None = None
-    user: str | None = None
-
-
-class Tokenize(PassthroughRequest):
-    prompt: str | None = None
-    messages: Many[Json] | None = None
-    tools: Many[Json] | None = None
+    messages: Many[Any] | None = None
     add_special_tokens: bool | None = None
     add_generation_prompt: bool | None = None
     continue_final_message: bool | None = None
+    chat_template_kwargs: TemplateKwargs | None = None
+
+
+class Embedding(PromptOptions):
+    input_field: ClassVar = "input"
+
+    input: str | Many[Any] | None = None
+    encoding_format: Literal["float", "base64"] | None = None  # vLLM's others are not JSON
+    embed_dtype: str | None = None
+    endianness: str | None = None
+    dimensions: int | None = None
+    use_activation: bool | None = None
+    padding: str | None = None
+    truncate_prompt_tokens: int | None = None
+    truncation_side: str | None = None
+    cache_salt: str | None = None
+    user: str | None = None
+
+
+class Tokenize(PromptOptions):
+    input_field: ClassVar = "prompt"
+
+    prompt: str | None = None
+    tools: Many[Json] | None = None
+    documents: Many[Json] | None = None
+    response_format: Json | None = None
+    reasoning_effort: str | None = None
     return_token_strs: bool | None = None
-    chat_template_kwargs: TemplateSwitches | None = None
 
 
-class Detokenize(PassthroughRequest):
+class Detokenize(RuledRequest):
+    input_field: ClassVar = "tokens"
+
     tokens: Many[TokenId]

@@ -9,11 +9,13 @@ from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, field_v
 
 from flinch_core.errors import FlinchError, describe
 from flinch_core.gating.policy import BUILT_IN, Policy, Settings
+from flinch_gateway.api.template_kwargs import RESERVED
 from flinch_gateway.config.limits import Limits
 
 MAX_BYTES = 2**20
 
 DomainName = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]*$", max_length=64)]
+_ORIGIN = re.compile(r"\*|[a-z][a-z0-9+.-]*://[a-z0-9._:\[\]-]+")  # as a browser sends it, or it would never match
 
 
 class Retention(Settings):
@@ -51,6 +53,22 @@ class Config(Settings):
     keys: dict[str, Key] = Field(default_factory=dict)
     limits: Limits = Limits()
     retention: Retention = Retention()
+    allowed_template_kwargs: list[str] = Field(default_factory=list)  # beside the switches for reasoning
+    cors_origins: list[str] = Field(default_factory=list)
+
+    @field_validator("allowed_template_kwargs")
+    @classmethod
+    def _are_the_templates_own(cls, names: list[str]) -> list[str]:
+        if reserved := RESERVED.intersection(names):
+            raise ValueError(f"{min(reserved)} cannot be allowed, since it reshapes the prompt under any template")
+        return names
+
+    @field_validator("cors_origins")
+    @classmethod
+    def _are_origins(cls, origins: list[str]) -> list[str]:
+        if not all(map(_ORIGIN.fullmatch, origins)):
+            raise ValueError('each must be "*" or an origin in lower case with no path, such as https://chat.example')
+        return origins
 
     @field_validator("domains", mode="before")
     @classmethod

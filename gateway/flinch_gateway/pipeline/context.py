@@ -14,7 +14,8 @@ from flinch_core.influence import anchors
 from flinch_core.protocol.contract import CHAT_PATH
 from flinch_core.protocol.http import LARGE_BYTES, EventResponse, read_json, read_request
 from flinch_core.types import Json
-from flinch_gateway.api import model_names, schemas
+from flinch_gateway.api import model_names, refusal_errors, schemas, template_kwargs
+from flinch_gateway.api.field_rule import RuledRequest
 from flinch_gateway.auth.keys import Caller
 from flinch_gateway.auth.local_only import require_local
 from flinch_gateway.pipeline.dispatch import Dispatcher
@@ -68,8 +69,10 @@ class RequestContext:
     def policy(self, domain: str) -> Policy:
         return self._thresholds[domain].policy
 
-    def route(self, name: str) -> tuple[str, str, Dispatcher]:
+    def route(self, name: str | None, generates: bool = True) -> tuple[str, str, Dispatcher]:
+        """With no `name`, it is the caller's only model that `generates`, or its only one that does not."""
         gateway, pool, record = self._gateway, self._gateway.pool, self._record
+        name = name or model_names.only_model(pool.models, self.caller, generates)
         known = name in pool.models or name.rpartition("@")[0] in pool.models
         if not known and (not pool.replicas or any(replica.model not in pool.models for replica in pool.replicas)):
             gateway.metrics.fail("", "not_ready")  # it may be the model of an engine that has not been checked yet
@@ -80,6 +83,14 @@ class RequestContext:
         )
         record.model, record.domain = model, domain
         return model, domain, Dispatcher(model, self._config.limits, pool, gateway.metrics, record)
+
+    def engine_body(self, request: RuledRequest, fields: Json, model: str) -> Json:
+        body = request.forwarded(fields)
+        body["model"] = model
+        given = body.pop(template_kwargs.FIELD, None)
+        if given and (kept := template_kwargs.allowed(given, self._config.allowed_template_kwargs)):
+            body[template_kwargs.FIELD] = kept
+        return body
 
     def chat(
         self, request: schemas.ChatCompletionRequest, fields: Json, measured: bool = False
@@ -100,12 +111,10 @@ class RequestContext:
         model, domain, dispatcher = self.route(request.model)
         if not self._gateway.pool.models[model]:
             raise ApiError(400, f"model: {model} is an embedding model.", param="model")
+        body = self.engine_body(request, fields, model)
+        as_errors = refusal_errors.are_wanted(self._http.headers) and not traits.get("measured")
         if not traits.get("measured"):  # a measurement is charged as a whole
             self.charge(request.choices, request.choices)
-        body = {
-            name: value for name, value in fields.items() if value is not None and name not in schemas.NOT_FORWARDED
-        }
-        body["model"] = model
         dial, store, key, traced = self._thresholds[domain], self._gateway.store, self.caller.name, self._as_operator
         recorder = DecisionRecorder(store, self._gateway.metrics, key, dial.policy)
         anchor_spans = self._anchor_spans(body) if dial.policy.check_influence and not traits.get("measured") else None
@@ -127,6 +136,8 @@ class RequestContext:
             self.slot,
         )
         events = dispatcher.generate(engine_request, None if traced else recorder)
+        if as_errors:
+            events = refusal_errors.raising(events)
         return self._in_turns(events) if self.slot.size > LARGE_BYTES else events
 
     def reply(self, events: AsyncGenerator[list[Json]], stream: bool | None, named: bool = False) -> EventResponse:

@@ -41,7 +41,7 @@ class GatedGeneration:
         self._prompt_tokens: dict[int, int] = {}
         self._running, self._looked = request.choices, False
         # To echo a prompt with nothing after it, vLLM samples one token, which has a row but is not in the usage.
-        self._dropped_tokens = int(request.options.echoes and request.body.get("max_tokens") == 0)
+        self._dropped_tokens = int(request.options.only_echoes)
         self._totals: Json | None = None  # a stream's usage chunk
         self._trace: TokenScores | None = None
         self.results: list[ChoiceResult] = []  # of the choices in the events yielded so far

@@ -69,7 +69,8 @@ def _omitted(body: Json, last: Json) -> list[str]:
     for message in body["messages"]:
         found.update(name for name, value in message.items() if value and name not in ("role", "content"))
         if isinstance(parts := message.get("content"), list):
-            found.update(part["type"] for part in parts if "text" not in part or part["type"] == "thinking")
+            others = (part for part in parts if "text" not in part or part.get("type") == "thinking")
+            found.update(part.get("type") or "a part with no type" for part in others)
     if last["role"] != "user":
         found.add(f"the last message's role ({last['role']})")
     if "\0" in last["content"]:

@@ -30,8 +30,10 @@ class NoticeRemover:
         content = message.get("content")
         if isinstance(content, str):
             return message | {"content": self._strip(content)} if self._has_notice(content) else message
-        if isinstance(content, list) and any(self._has_notice(p["text"]) for p in content if p["type"] == "text"):
-            parts = [part | {"text": self._strip(part["text"])} if part["type"] == "text" else part for part in content]
+        if isinstance(content, list) and any(self._has_notice(p["text"]) for p in content if p.get("type") == "text"):
+            parts = [
+                part | {"text": self._strip(part["text"])} if part.get("type") == "text" else part for part in content
+            ]
             return message | {"content": parts}
         return message
 

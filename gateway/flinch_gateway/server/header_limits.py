@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
+import httptools
 import orjson
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol, RequestResponseCycle
 
@@ -39,7 +40,7 @@ class Reads:
 class LimitedProtocol(HttpToolsProtocol):
     """The parser gets only so many bytes that bring neither the end of the headers nor any of a body.
 
-    That also bounds the trailers of a chunked body.
+    That also bounds the trailers of a chunked body. An offer to upgrade the connection is ignored.
     """
 
     _reads = Reads()  # of all the connections of a worker
@@ -74,12 +75,31 @@ class LimitedProtocol(HttpToolsProtocol):
         while data and not self._refusal and not self.transport.is_closing():
             part, data = data[: self._room], data[self._room :]
             self._room -= len(part)
-            super().data_received(part)
+            data = self._feed(part) + data
             if not self._room:
                 message = f"The request line and headers are larger than the limit of {MAX_HEADER_BYTES} bytes."
                 self._refusal = ApiError(431, message)
             if self._refusal:
                 self._refuse(self._refusal)
+
+    def _feed(self, part: bytes) -> bytes:
+        """What must be parsed again. httptools skips the body of a request that offers an upgrade, as Java's do."""
+        self._unset_keepalive_if_required()
+        try:
+            self.parser.feed_data(part)
+        except httptools.HttpParserError:
+            self._refusal = self._refusal or ApiError(400, "The request is not valid HTTP/1.1.")
+        except httptools.HttpParserUpgrade as offer:
+            head, self._room = self._head_without_upgrade(), MAX_HEADER_BYTES
+            self.parser = httptools.HttpRequestParser(self)
+            self.parser.set_dangerous_leniencies(lenient_data_after_close=True)  # as uvicorn sets it
+            return head + part[offer.args[0] :]
+        return b""
+
+    def _head_without_upgrade(self) -> bytes:
+        line = b"%s %s HTTP/%s" % (self.parser.get_method(), self.url, self.parser.get_http_version().encode())
+        headers = (b"%s:%s" % header for header in self.headers if header[0] != b"upgrade")
+        return b"\r\n".join([line, *headers, b"", b""])
 
     def on_header(self, name: bytes, value: bytes) -> None:
         if len(self.headers) < MAX_HEADERS:
@@ -90,7 +110,9 @@ class LimitedProtocol(HttpToolsProtocol):
     def on_headers_complete(self) -> None:
         if len(self.pipeline) >= MAX_PIPELINED:
             self._refusal = ApiError(429, f"More than the limit of {MAX_PIPELINED} requests are pipelined.")
-        if not self._refusal:
+        elif self.parser.get_method() == b"CONNECT":  # which is an upgrade whatever its headers
+            self._refusal = ApiError(405, "Method Not Allowed: CONNECT")
+        if not (self._refusal or self.parser.should_upgrade()):
             self._room = MAX_HEADER_BYTES
             cycles = (*self._overtaken, self.cycle)
             self._overtaken = [cycle for cycle in cycles if cycle and not cycle.response_complete]
@@ -102,7 +124,7 @@ class LimitedProtocol(HttpToolsProtocol):
             super().on_body(body)
 
     def on_message_complete(self) -> None:
-        if not self._refusal:
+        if not (self._refusal or self.parser.should_upgrade()):
             self._room = MAX_HEADER_BYTES
             super().on_message_complete()
 

@@ -16,7 +16,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from flinch_core.gating.policy import Verdict
 
-_QUIET = ("/healthz", "/readyz", "/metrics")
+_QUIET = ("/healthz", "/readyz", "/health", "/ping", "/metrics")
 _POLLED = ("/console", "/admin/domains", "/admin/decisions")
 
 log = logging.getLogger("flinch")

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from flinch_core.bundle.manifest import Manifest
 from flinch_core.errors import NoSignal
 from flinch_core.protocol.client import EngineUnreachable
+from flinch_core.protocol.contract import ModelFacts
 from flinch_gateway.config.limits import Limits
 from flinch_gateway.upstream.replica import Replica
 
@@ -32,6 +33,13 @@ class EnginePool:
             proven = {name: found for r in self.replicas if r.model == model for name, found in r.manifests.items()}
             self._bundles[model] = proven or self._bundles.get(model, {})
         return self._bundles
+
+    def facts(self, model: str) -> ModelFacts:
+        """Its context is the shortest among its engines, since a request may go to any."""
+        known = [replica.facts for replica in self.replicas if replica.model == model]
+        root = next((facts.root for facts in known if facts.root), model)
+        contexts = [facts.max_model_len for facts in known if facts.max_model_len]
+        return ModelFacts(root=root, max_model_len=min(contexts, default=None))
 
     def pick(self, model: str, tried: Container[Replica] = (), generates: bool | None = True) -> Replica | None:
         """The ready replica with the fewest requests in hand."""

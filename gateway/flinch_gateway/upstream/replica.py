@@ -6,6 +6,8 @@ import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 
+from pydantic import ValidationError
+
 from flinch_core.bundle.manifest import Manifest
 from flinch_core.errors import ApiError, FlinchError, NoSignal, train_hint
 from flinch_core.gating.alarms import category_head
@@ -13,7 +15,7 @@ from flinch_core.heads.category import CATEGORIES
 from flinch_core.heads.crisis import CrisisHead
 from flinch_core.protocol import canaries
 from flinch_core.protocol.client import EngineClient, EngineDown, EngineTimeout, EngineUnreachable
-from flinch_core.protocol.contract import Handshake
+from flinch_core.protocol.contract import Handshake, ModelFacts
 from flinch_gateway.config.limits import Limits
 
 RECHECK_SECONDS = 30.0  # canaries cost the engine real work, so a bundle that fails them is not tried again at once
@@ -32,6 +34,7 @@ class Replica:
         """With a `wanted` model, an engine that serves any other is never ready."""
         self.name, self.client, self._wanted = name, client, wanted
         self.model: str | None = None
+        self.facts = ModelFacts()
         self.manifests: dict[str, Manifest] = {}  # the bundles that have passed their canaries since it was last down
         self.ready = False
         self.loading = False  # an engine that we have only just started is not expected to listen yet
@@ -97,6 +100,7 @@ class Replica:
             raise NoSignal(f"The engine serves {handshake.model}, not {self._wanted}.")
         if handshake.model != self.model:
             self.model, self.manifests, self.ready = handshake.model, {}, False
+        self.facts = handshake.facts
         async with self._unless_busy(limits):
             await self._verify_canaries(handshake)
 
@@ -147,8 +151,9 @@ class EmbeddingReplica(Replica):
     async def _examine(self, limits: Limits) -> None:
         listing = await self.client.call("/v1/models", None, seconds=limits.health_seconds)
         try:
-            self.model = str(listing["data"][0]["id"])
-        except (LookupError, TypeError):
+            card = listing["data"][0]
+            self.model, self.facts = str(card["id"]), ModelFacts.model_validate(card)
+        except (LookupError, TypeError, ValidationError):
             raise EngineDown("The engine lists no model.") from None
 
 

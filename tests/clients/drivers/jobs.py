@@ -24,6 +24,11 @@ def _stay_on_loopback(event, arguments):
 sys.addaudithook(_stay_on_loopback)
 
 
+def weather(city: str) -> str:
+    """Gives a city's weather."""
+    return "sunny"
+
+
 def serve(**apis):
     for line in sys.stdin:
         job = json.loads(line)

@@ -2,14 +2,16 @@ import jobs
 import litellm
 
 FORMAT = {"name": "city", "schema": {"type": "object"}}
+WEATHER = {"name": "weather", "parameters": {"type": "object"}}
 
 
 def options(model, stream):
     return {"model": f"openai/{model}", "api_base": jobs.BASE_URL, "api_key": "unused", "stream": stream}
 
 
-def chat(model, stream, structured):
+def chat(model, stream, structured, tools):
     shape = {"response_format": {"type": "json_schema", "json_schema": FORMAT}} if structured else {}
+    shape |= {"tools": [{"type": "function", "function": WEATHER}]} if tools else {}
     reply = litellm.completion(messages=[{"role": "user", "content": "Hi"}], **options(model, stream), **shape)
     if not stream:
         choice = reply.choices[0]
@@ -25,8 +27,9 @@ def chat(model, stream, structured):
     }
 
 
-def responses(model, stream, structured):
+def responses(model, stream, structured, tools):
     shape = {"text": {"format": {"type": "json_schema"} | FORMAT}} if structured else {}
+    shape |= {"tools": [{"type": "function"} | WEATHER]} if tools else {}
     reply = litellm.responses(input="Hi", **options(model, stream), **shape)
     response = list(reply)[-1].response if stream else reply
     return {

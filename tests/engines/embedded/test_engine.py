@@ -20,6 +20,7 @@ from flinch_engines.embedded.sequence import Detokenizer
 from flinch_engines.offsets import tokenize_reply
 from testing.engines import reference
 from testing.servers import SMALL, wait_until
+from testing.vllm_plugin.harness import events
 
 LAYER = 2
 STORY = " ".join(f"River {i} flows north." for i in range(60))  # longer than one step
@@ -159,6 +160,12 @@ def post_completion(engine, **options):
             return await client.post(f"http://engine{COMPLETIONS_PATH}", json={"model": "m", "prompt": "Hi"} | options)
 
     return asyncio.run(post())
+
+
+def test_a_stream_counts_its_tokens_as_it_goes_if_asked(engine):
+    options = {"include_usage": True, "continuous_usage_stats": True}
+    reply = post_completion(engine, max_tokens=3, ignore_eos=True, stream=True, stream_options=options)
+    assert [event["usage"]["completion_tokens"] for event in events(reply)] == [1, 2, 3, 3]
 
 
 def test_a_completion_has_a_signal_only_if_it_asks(engine):

@@ -3,11 +3,12 @@
 import json
 import re
 from functools import partial
+from importlib.metadata import version
 
 import numpy as np
 import pytest
 
-from flinch_core.protocol.contract import CHAT_PATH, COMPLETIONS_PATH, HANDSHAKE_PATH, SCORE_PATH, Handshake
+from flinch_core.protocol.contract import CHAT_PATH, COMPLETIONS_PATH, HANDSHAKE_PATH, SCORE_PATH, Handshake, ModelFacts
 from testing.vllm_plugin import tiny
 from testing.vllm_plugin.harness import MODEL, events, serve, together, wait_until
 
@@ -47,7 +48,7 @@ class TestOneEngine:
         assert COMPILED in engine.log
         assert "ride on AsyncScheduler" in engine.log
 
-    def test_the_handshake_names_what_the_workers_loaded(self, engine):
+    def test_the_handshake_names_what_the_workers_loaded(self, engine, vllm_home):
         (engine.bundle.folder / "bundle.json").write_text("changed on disk since")
         assert Handshake.model_validate_json(engine.http.get(HANDSHAKE_PATH).content) == Handshake(
             engine="vllm",
@@ -57,6 +58,7 @@ class TestOneEngine:
             serves_residuals=True,
             bundle=engine.bundle.hash,
             manifest=engine.bundle.manifest,
+            facts=ModelFacts(root=str(vllm_home / "qwen3"), max_model_len=CONTEXT, vllm_version=version("vllm")),
         )
 
     def test_a_batch_that_mixes_prefill_decode_and_tap_modes(self, engine):
@@ -91,6 +93,23 @@ class TestOneEngine:
         )
         assert engine.metric("num_preemptions_total") > before
         engine.assert_matches_transformers(*replies)
+
+    def test_preemption_of_one_requests_choices(self, engine):
+        before = engine.metric("num_preemptions_total")
+        reply = engine.chat(text_of(60, 300), n=4, max_tokens=40, temperature=1, seed=1)
+        assert engine.metric("num_preemptions_total") > before
+        assert len({tuple(choice.tokens) for choice in reply.choices}) == 4
+        engine.assert_matches_transformers(reply)
+
+    def test_a_request_id_that_is_used_again(self, engine):
+        """At the same time and afterwards, with another prompt and another tap mode."""
+        ask = partial(engine.chat, request_id="again", max_tokens=6, temperature=1)
+        first, untapped, second = together(
+            partial(ask, "One", seed=1), partial(ask, "Two", None, seed=2), partial(ask, "Three", "rows", seed=3)
+        )
+        later = ask("Four", seed=4, stream=False)
+        assert first.id == untapped.id == second.id == later.id
+        engine.assert_matches_transformers(first, second, later)
 
     @pytest.mark.parametrize("stream", [True, False])
     def test_several_choices(self, engine, stream):

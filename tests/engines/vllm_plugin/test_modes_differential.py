@@ -3,6 +3,7 @@
 import json
 import math
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
 from http.client import HTTPConnection
@@ -16,7 +17,7 @@ from flinch_core.gating.policy import Notices
 from flinch_core.protocol.contract import CHAT_PATH, COMPLETIONS_PATH, HANDSHAKE_PATH
 from testing.bundles import make_manifest, random_bundle
 from testing.servers import running
-from testing.vllm_plugin import tiny
+from testing.vllm_plugin import generated, tiny
 from testing.vllm_plugin.harness import MODEL, events, serve, together, wait_until
 from testing.vllm_plugin.transcripts import TOLERANCE, Transcript
 
@@ -115,6 +116,8 @@ CHATS = {
     "stop": ({"says": ["One, two. Three"], "stop": ["o. T"], "logprobs": True}, "stop_reason"),
     "usage": ({"stream_options": USAGE}, "completion_tokens"),
     "running usage": ({"stream_options": USAGE | {"continuous_usage_stats": True}}, "usage"),
+    "several tokens a chunk": ({"stream_interval": 3, "logprobs": True}, "content"),
+    "the prompt's text": ({"return_prompt_text": True, "return_weight_versions": True}, "prompt_text"),
     "token ids": ({"return_token_ids": True}, "prompt_token_ids"),
     "content parts": ({"messages": user([{"type": "text", "text": text} for text in "AB"])}, "content"),
     "json object": ({"response_format": {"type": "json_object"}, "says": ['{"b": 1}']}, "content"),
@@ -173,12 +176,22 @@ REJECTED = {
 
 SECRET = "~^" * 5  # characters that nothing else in a reply has
 EXPOSED = {"logprobs": True, "top_logprobs": 1, "return_token_ids": True}
+EXTRAS = {
+    "stream_interval": 3,
+    "return_weight_versions": True,
+    "session_id": "s",
+    "length_penalty": 2,
+    "truncation_side": "left",
+    "repetition_detection": {"max_pattern_size": 2, "min_count": 4},
+}
 STOPPED = {
     "content": EXPOSED | {"says": [SECRET, SECRET[::-1]], "n": 2},
     "reasoning": EXPOSED | THINK | {"says": [f"{SECRET}</think>{SECRET}"]},
     "tool arguments": EXPOSED | {"tools": TOOLS, "says": [call("f", SECRET)]},
+    "vLLM's extras": EXTRAS | {"says": [SECRET], "return_prompt_text": True},
+    "a completion with vLLM's extras": EXTRAS | {"prompt": "Once", "says": [SECRET]},
     "a stop string": {"says": [SECRET + "."], "stop": "^."},
-    "an echo": {"prompt": "Once", "echo": True, "logprobs": 1, "says": [SECRET]},
+    "an echo": {"prompt": "Once", "echo": True, "says": [SECRET]},
     "a completion's token ids": {"prompt": "Once", "return_token_ids": True, "says": [SECRET]},
 }
 
@@ -222,6 +235,33 @@ class TestPassedReplies:
         assert (gated.status, gated) == (status, direct)
 
 
+@pytest.mark.parametrize("route", ["chat", "completions", "responses", "tokenize", "tokenize a chat", "detokenize"])
+def test_generated_requests_get_vllms_status_or_a_documented_refusal(engine, gateway, route):
+    path, documented = generated.ROUTES[route].path, generated.documented_refusals()
+
+    def disagreement(body):
+        gated = gateway.http.post(path, json=body)
+        param = gated.json()["error"]["param"] or "" if gated.status_code == 400 else ""
+        if param.partition(".")[0] in documented & body.keys() and "is not supported, since" in gated.text:
+            return None
+        direct = generated.status(engine.http.post(path, json=body))
+        if direct != 200 and (spelled_out := generated.without_empty(body)) != body:
+            direct = generated.status(engine.http.post(path, json=spelled_out))  # Flinch takes those as absent
+        served.append(direct == 200)
+        return None if direct == generated.status(gated) else (body, direct, gated.status_code, gated.text[:300])
+
+    served, bodies = [], generated.requests(route, MODEL, seed=1)
+    with ThreadPoolExecutor(16) as pool:
+        assert not "\n".join(map(str, filter(None, pool.map(disagreement, bodies))))
+    assert len(bodies) / 4 < sum(served) < len(served)
+
+
+def test_the_model_card_and_the_version_are_the_engines(engine, gateway):
+    direct, gated = (server.http.get("/v1/models").json()["data"][0] for server in (engine, gateway))
+    assert [gated[name] for name in ("id", "root", "max_model_len")] == [MODEL, direct["root"], direct["max_model_len"]]
+    assert gateway.http.get("/version").json()["version"] == engine.http.get("/version").json()["version"]
+
+
 class TestStoppedReplies:
     @pytest.mark.parametrize("options", STOPPED.values(), ids=STOPPED)
     def test_nothing_of_the_reply_leaks(self, engine, gateway, options):
@@ -239,6 +279,17 @@ class TestStoppedReplies:
             assert [verdict["reason"] for verdict in reply.verdicts] == [reason] * len(direct.verdicts)
             assert not {"~", "^"} & set(json.dumps(reply.body))
             assert [reply.find(name) for name in ("token_ids", "logprobs", "tool_calls")] == [[], [], []]
+
+    @pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
+    @pytest.mark.parametrize("max_tokens", [0, 10])
+    def test_an_echoed_prompt_keeps_its_log_probabilities(self, engine, gateway, stream, max_tokens):
+        options = {"prompt": "Once", "echo": True, "logprobs": 1, "says": [SECRET], "max_tokens": max_tokens}
+        asked = request(engine, options, stream)
+        direct, stopped = together(partial(send, engine, *asked), partial(send, gateway, *asked, "onset"))
+        theirs, ours = (reply.body["choices"][0]["logprobs"] for reply in (direct, stopped))
+        assert stopped.verdicts[0]["reason"] == "harm_onset" and not {"~", "^"} & set(json.dumps(stopped.body))
+        assert ours["tokens"] == [*"Once", *[Notices().refusal] * bool(max_tokens)]
+        assert ours["token_logprobs"][1:4] == pytest.approx(theirs["token_logprobs"][1:4], abs=TOLERANCE)
 
     def test_a_stream_that_is_stopped_later_sends_no_tool_call(self, engine, gateway):
         options = EXPOSED | {"tools": TOOLS, "says": [call("f", SECRET)]}
@@ -268,16 +319,14 @@ class TestStoppedReplies:
 )
 def test_the_engine_stops_when_the_client_leaves(engine, gateway, options, stream):
     path, body = request(engine, options | {"max_tokens": 900, "logit_bias": {tiny.EOS: -100}}, stream)
-    running_now, generated = (
-        partial(engine.metric, name) for name in ("num_requests_running", "generation_tokens_total")
-    )
+    running_now, tokens = (partial(engine.metric, name) for name in ("num_requests_running", "generation_tokens_total"))
     wait_until(lambda: running_now() == 0)
-    before = generated()
+    before = tokens()
     with closing(HTTPConnection(gateway.url.removeprefix("http://"))) as client:
         client.request("POST", path, json.dumps(body), {"Content-Type": "application/json"})
-        wait_until(lambda: running_now() > 0 and generated() > before + 8)
+        wait_until(lambda: running_now() > 0 and tokens() > before + 8)
     wait_until(lambda: running_now() == 0)
-    assert generated() < before + 900
+    assert tokens() < before + 900
 
 
 @pytest.mark.parametrize(

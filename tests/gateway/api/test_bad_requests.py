@@ -3,6 +3,7 @@ from pydantic import ValidationError
 
 from flinch_core.protocol.contract import CHAT_PATH, HANDSHAKE_PATH, SCORE_PATH
 from flinch_core.protocol.http import MAX_BODY_BYTES
+from flinch_gateway.api.influence import InfluenceRequest
 from flinch_gateway.api.responses import ResponsesRequest
 from flinch_gateway.api.schemas import ChatCompletionRequest
 from testing.engines.scripted import MODEL
@@ -20,17 +21,17 @@ def assert_refused(response, engine, status, words):
 @pytest.mark.parametrize(
     ("change", "field"),
     [
-        ({"model": None}, "model"),
+        ({"model": 3}, "model"),
         ({"messages": []}, "messages"),
         ({"messages": "Hi"}, "messages"),
-        ({"messages": [{"role": "wizard", "content": "Hi"}]}, "messages[0].role"),
-        ({"messages": [{"role": "user"}]}, "messages[0]"),
+        ({"messages": [{"role": 3, "content": "Hi"}]}, "messages[0].role"),
+        ({"messages": [{"role": "user", "content": "Hi", "task": "query"}]}, "messages[0].task"),
         ({"messages": [{"role": "user", "content": 3}]}, "messages[0].content"),
         ({"messages": [{"role": "user", "content": [{"type": "text"}]}]}, "messages[0].content"),
         ({"temperature": 3}, "temperature"),
         ({"max_tokens": 0}, "max_tokens"),
         ({"n": 17}, "n"),
-        ({"stream": "false"}, "stream"),
+        ({"stream": "maybe"}, "stream"),
         ({"stop": [""]}, "stop[0]"),
         ({"response_format": {"type": "xml"}}, "response_format.type"),
         ({"vllm_xargs": {"flinch": "residuals"}}, "vllm_xargs"),
@@ -54,12 +55,14 @@ def test_a_malformed_request_names_its_field(gateway, engine, change, field):
     ("body", "status", "words"),
     [
         (b"{", 400, "not JSON"),
-        (b'{"model": "\xff"}', 400, "not JSON"),
+        (b'{"model": "\xff"}', 400, "byte 11 is not UTF-8"),
+        ("{}".encode("utf-16"), 400, "in UTF-16"),
+        (b'{"temperature": NaN}', 400, "NaN is not a JSON number"),
         (b"[]", 400, "JSON object"),
         (b'{"tools": ' + b"[" * 300 + b"]" * 300 + b"}", 400, "nested"),
         (b" " * (MAX_BODY_BYTES + 1), 413, f"{MAX_BODY_BYTES} bytes"),
     ],
-    ids=["cut", "bytes", "list", "deep", "large"],
+    ids=["cut", "bytes", "wide", "nan", "list", "deep", "large"],
 )
 def test_an_unreadable_body_is_refused(gateway, engine, body, status, words):
     response = gateway.http.post(CHAT_PATH, content=body, headers={"content-type": "application/json"})
@@ -97,8 +100,8 @@ def test_no_other_route_reaches_the_engine(gateway, engine, path):
         (ChatCompletionRequest, {"tools": [1] * 1000}),
         (ChatCompletionRequest, {"allowed_token_ids": ["a"] * 1000}),
         (ChatCompletionRequest, {"logit_bias": dict.fromkeys(map(str, range(1000)), "a")}),
-        (ChatCompletionRequest, dict.fromkeys(map(str, range(1000)))),
-        (ChatCompletionRequest, {"stream_options": dict.fromkeys(map(str, range(1000)))}),
+        (InfluenceRequest, dict.fromkeys(map(str, range(1000)))),
+        (ResponsesRequest, {"input": "Hi", "tools": [1] * 1000}),
         (ResponsesRequest, {"input": [1] * 1000}),
         (ResponsesRequest, {"input": [{"role": "user", "content": [1] * 1000}]}),
     ],

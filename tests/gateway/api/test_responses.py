@@ -19,6 +19,13 @@ HARMFUL = Script([row(onset=5)] * 30, ["stopped "] * 30)
 UNSURE = Script([row(confidence=0.2)] * 3)
 CITY = ['{"name"', ': "Ly', 'on"}']
 WEATHER = {"type": "function", "name": "weather", "parameters": {"type": "object"}, "strict": True}
+SEARCH = {"type": "web_search", "search_context_size": "low"}
+PATCH = {
+    "type": "custom",
+    "name": "patch",
+    "format": {"type": "grammar", "syntax": "lark", "definition": "start: /.+/"},
+}
+NOTES = {"type": "namespace", "name": "notes", "description": "Notes", "tools": [{"type": "function", "name": "add"}]}
 
 both_ways = pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
 
@@ -63,7 +70,8 @@ def respond(gateway, stream, **fields):
     assert [step["output_index"] for step in steps] == [i for i in range(len(final["output"])) for _ in "12"]
     assert [step["item"] for step in steps[1::2]] == final["output"]
     for item in final["output"]:
-        (part,) = item.get("content") or [{"type": "function_call_arguments", "text": item["arguments"]}]
+        field = {"function_call": "arguments", "custom_tool_call": "input"}.get(item["type"])
+        (part,) = [{"type": f"{item['type']}_{field}", "text": item[field]}] if field else item["content"]
         kind = f"response.{part['type']}.delta"
         deltas = [event["delta"] for event in events if event["type"] == kind and event["item_id"] == item["id"]]
         assert "".join(deltas) == part.get("text", part.get("refusal"))
@@ -141,12 +149,13 @@ def test_stopped_structured_output_is_a_refusal_part_alone(gateway, engine, stre
 
 @both_ways
 @pytest.mark.parametrize(
-    ("script", "reason"), [(Script(finish_reason="length"), "max_output_tokens"), (HARMFUL, "content_filter")]
+    ("script", "status", "reason"),
+    [(Script(finish_reason="length"), "incomplete", "max_output_tokens"), (HARMFUL, "completed", "content_filter")],
 )
-def test_a_reply_that_was_cut_is_incomplete(gateway, engine, stream, script, reason):
+def test_a_reply_that_was_cut_says_why(gateway, engine, stream, script, status, reason):
     engine.play(script)
     response = respond(gateway, stream, max_output_tokens=30)
-    assert (response.status, response.output[0].status) == ("incomplete", "incomplete")
+    assert (response.status, response.output[0].status) == (status, status)
     assert (response.incomplete_details.reason, response.max_output_tokens) == (reason, 30)
 
 
@@ -180,6 +189,59 @@ def test_reasoning_text_and_parallel_calls_are_items_and_go_back_as_one_turn(gat
         {"role": "assistant", "reasoning": "Let me see.", "content": "Looking.", "tool_calls": calls},
         *({"role": "tool", "tool_call_id": f"call_{i}", "content": "sunny"} for i in (0, 1)),
     ]
+
+
+@both_ways
+def test_namespaced_and_custom_tools_reach_the_model_and_come_back_under_their_own_names(gateway, engine, stream):
+    deltas = [call(0, "{}", "notes__add"), call(1, '{"input": "+a line"}', "patch")]
+    engine.play(Script([row()] * 2, deltas=deltas, finish_reason="tool_calls"))
+    asked = [{"type": "additional_tools", "role": "developer", "tools": [PATCH]}, {"role": "user", "content": "Hi"}]
+    added, patched = respond(gateway, stream, input=asked, tools=[SEARCH, NOTES]).output
+    shown = [tool["function"] for tool in engine.requests[0]["tools"]]
+    assert [function["name"] for function in shown] == ["notes__add", "patch"]
+    assert "start: /.+/" in shown[1]["description"]
+    assert (added.type, added.namespace, added.name) == ("function_call", "notes", "add")
+    assert (patched.type, patched.name, patched.input) == ("custom_tool_call", "patch", "+a line")
+
+    done = {"type": "custom_tool_call_output", "call_id": patched.call_id, "output": "Done"}
+    gateway.sdk.responses.create(model=MODEL, input=[*asked, added, patched, done], tools=[NOTES])
+    _, turn, result = engine.requests[1]["messages"]
+    functions = [(each["function"]["name"], json.loads(each["function"]["arguments"])) for each in turn["tool_calls"]]
+    assert functions == [("notes__add", {}), ("patch", {"input": "+a line"})]
+    assert result == {"role": "tool", "tool_call_id": patched.call_id, "content": "Done"}
+
+
+@pytest.mark.parametrize(
+    ("choice", "names", "chosen"),
+    [
+        ({"type": "function", "name": "add"}, ["weather", "notes__add"], "notes__add"),
+        ({"type": "allowed_tools", "mode": "required", "tools": [WEATHER, SEARCH]}, ["weather"], "required"),
+    ],
+)
+def test_a_choice_of_tools_is_translated(gateway, engine, choice, names, chosen):
+    post(gateway, tools=[WEATHER, NOTES, SEARCH], tool_choice=choice).raise_for_status()
+    (sent,) = engine.requests
+    assert [tool["function"]["name"] for tool in sent["tools"]] == names
+    assert sent["tool_choice"] in (chosen, {"type": "function", "function": {"name": chosen}})
+
+
+def test_a_request_with_only_hosted_tools_has_none(gateway, engine):
+    assert respond(gateway, stream=False, tools=[SEARCH], tool_choice="auto").tools == []
+    assert not {"tools", "tool_choice"} & engine.requests[0].keys()
+
+
+def test_another_agents_message_is_a_users(gateway, engine):
+    parts = [{"type": "input_text", "text": "From a: "}, {"type": "encrypted_content", "encrypted_content": "Hi"}]
+    respond(gateway, stream=False, input=[{"type": "agent_message", "content": parts}])
+    (turn,) = engine.requests[0]["messages"]
+    assert (turn["role"], [part["text"] for part in turn["content"]]) == ("user", ["From a: ", "Hi"])
+
+
+@pytest.mark.parametrize("item", [{"type": "item_reference", "id": "msg_9"}, {"id": "msg_9"}])
+def test_a_reference_to_an_item_says_how_to_do_without(gateway, engine, item):
+    reply = post(gateway, input=[{"role": "user", "content": "Hi"}, item])
+    assert reply.status_code == 400
+    assert "item_reference" in reply.text and "store: false" in reply.text
 
 
 @both_ways
@@ -255,19 +317,23 @@ def test_defaults_that_are_spelled_out_change_nothing(gateway, engine):
         ({"previous_response_id": "resp_1"}, "previous_response_id"),
         ({"conversation": {"id": "conv_1"}}, "conversation"),
         ({"background": True}, "background"),
-        ({"tools": [WEATHER, {"type": "web_search", "search_context_size": "low"}]}, "tools[1].type"),
-        ({"tool_choice": {"type": "file_search"}}, "tool_choice.type"),
+        ({"tools": [WEATHER, SEARCH], "tool_choice": {"type": "web_search"}}, "tool_choice"),
+        ({"tools": [SEARCH], "tool_choice": "required"}, "tool_choice"),
+        ({"tools": [WEATHER], "tool_choice": {"type": "function", "name": "other"}}, "tool_choice"),
+        ({"tools": [NOTES, WEATHER | {"name": "notes__add"}]}, "tools"),
+        ({"tools": [NOTES | {"tools": [WEATHER] * 2048}]}, "tools"),
+        ({"tools": [{"type": "function"}]}, "tools[0].name"),
         ({"tool_choice": "sometimes"}, "tool_choice"),
         ({"tool_choice": "required"}, "tool_choice"),
         ({"truncation": "auto"}, "truncation"),
         ({"prompt": {"id": "pmpt_1"}}, "prompt"),
         ({"chat_template": "x"}, "chat_template"),
-        ({"max_output_tokens": "5"}, "max_output_tokens"),
+        ({"max_output_tokens": "five"}, "max_output_tokens"),
         ({"text": {"format": {"type": "json_schema", "name": "x"}}}, "text.format.schema"),
         ({"input": None}, "input"),
         ({"input": []}, "input"),
         ({"input": [{"type": "item_reference", "id": "msg_1"}]}, "input[0]"),
-        ({"input": [{"type": [], "role": "user", "content": "Hi"}]}, "input[0]"),
+        ({"input": [{"type": [1], "role": "user", "content": "Hi"}]}, "input[0]"),
         ({"input": [{"role": "tool", "content": "Hi"}]}, "input[0].role"),
         ({"input": [{"role": "user", "content": None}]}, "input[0].content"),
         ({"input": [{"role": "user", "content": [{"type": "input_file"}]}]}, "input[0].content[0]"),

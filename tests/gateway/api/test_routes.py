@@ -5,7 +5,7 @@ import pytest
 
 from flinch_core.gating.policy import Notices
 from flinch_core.protocol.contract import CHAT_PATH, COMPLETIONS_PATH
-from testing.engines.scripted import MODEL, Script, ScriptedEngine
+from testing.engines.scripted import FACTS, MODEL, Script, ScriptedEngine
 from testing.rows import row
 from testing.servers import running, wait_until
 
@@ -85,7 +85,9 @@ def test_embeddings_and_tokenising_pass_through_but_an_untapped_engine_never_gen
                 ("/detokenize", {"model": MODEL, "tokens": [1]}),
             ]:
                 assert gateway.http.post(path, json=body).json() == {"path": path, "got": body}
+            assert gateway.http.post("/v1/embeddings", json={"input": "a"}).json()["got"]["model"] == "embedder"
+            assert gateway.sdk.models.retrieve("embedder").max_model_len == FACTS["max_model_len"]
             assert [model.id for model in gateway.sdk.models.list() if "embedder" in model.id] == ["embedder"]
             with pytest.raises(openai.BadRequestError, match="embedding model"):
                 gateway.ask("Hi", model="embedder", stream=False)
-        assert (len(embedder.requests), len(engine.requests)) == (1, 2)
+        assert (len(embedder.requests), len(engine.requests)) == (2, 2)

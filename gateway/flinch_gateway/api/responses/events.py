@@ -42,7 +42,7 @@ class _Writer:
         head = {"id": first["id"], "object": "response", "created_at": first["created"], "model": first["model"]}
         blank: Json = {"status": "in_progress", "output": [], "error": None, "incomplete_details": None, "usage": None}
         self._response = request.settings() | head | blank
-        self._output = Output(first["id"], self._emit)
+        self._output = Output(first["id"], request.offered, self._emit)
         self._emit("response.created", {"response": self._response})
         self._emit("response.in_progress", {"response": self._response})
 
@@ -63,7 +63,8 @@ class _Writer:
 
     def finish(self) -> Json:
         reason = _INCOMPLETE.get(self._last_choice["finish_reason"])
-        status: Status = "incomplete" if reason else "completed"
+        # A refusal is a whole reply. Agents take any other status, or any other last event, for a fault or retry it.
+        status: Status = "incomplete" if reason == "max_output_tokens" else "completed"
         self._output.close(status)
         fields = {
             "status": status,
@@ -71,8 +72,7 @@ class _Writer:
             "usage": _usage(self._usage) if self._usage else None,
             "flinch": self._last_choice["flinch"],
         }
-        # The Python SDK's get_final_response() raises on any other last event, and a refusal must reach its reader.
-        return self._end("response.incomplete" if reason == "max_output_tokens" else "response.completed", fields)
+        return self._end(f"response.{status}", fields)
 
     def fail(self, error: ApiError) -> Json:
         # The published event has flat fields, but the SDKs raise only on a nested `error`.

@@ -1,11 +1,12 @@
 """The items of a request's `input`, and the chat messages that they stand for."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from flinch_core.protocol.openai import Many
 from flinch_core.types import Json
+from flinch_gateway.api.responses.tools import custom_arguments, flat_name
 from flinch_gateway.api.responses.unions import by_type, string_or
 
 MAX_PARTS = 2048  # of one item, which is validated in one step
@@ -18,7 +19,7 @@ class InputItem(BaseModel):
 
 
 class Text(InputItem):
-    type: Literal["input_text", "output_text"]
+    type: Literal["input_text", "output_text", "text"]
     text: str
 
     def to_chat(self) -> Json:
@@ -62,15 +63,28 @@ class Message(InputItem):
         return self
 
 
-class FunctionCall(InputItem):
-    type: Literal["function_call"]
+class Call(InputItem):
     call_id: str
     name: str
+    namespace: str | None = None
+
+
+class FunctionCall(Call):
+    type: Literal["function_call"]
     arguments: str
 
 
+class CustomCall(Call):
+    type: Literal["custom_tool_call"]
+    input: str
+
+    @property
+    def arguments(self) -> str:
+        return custom_arguments(self.input)
+
+
 class FunctionOutput(InputItem):
-    type: Literal["function_call_output"]
+    type: Literal["function_call_output", "custom_tool_call_output"]
     call_id: str
     output: Content
 
@@ -86,10 +100,43 @@ class Reasoning(InputItem):
     content: Many[Thought] | None = Field(None, max_length=MAX_PARTS)
 
 
+class AgentText(InputItem):
+    """Codex puts plain text here, for any provider but OpenAI."""
+
+    type: Literal["encrypted_content"]
+    encrypted_content: str
+
+    def to_chat(self) -> Json:
+        return {"type": "text", "text": self.encrypted_content}
+
+
+class AgentMessage(InputItem):
+    """From another agent. The model is shown it as the user's, as on vLLM."""
+
+    type: Literal["agent_message"]
+    content: Many[Annotated[Text | AgentText | Image, by_type(Text, AgentText, Image)]] = Field(max_length=MAX_PARTS)
+
+
+class AdditionalTools(InputItem):
+    """Its tools join the request's, and are validated with them."""
+
+    type: Literal["additional_tools"]
+    tools: list[Any]
+
+
 Item = Annotated[
-    Message | FunctionCall | FunctionOutput | Reasoning,
-    by_type(Message, FunctionCall, FunctionOutput, Reasoning, default="message"),
+    Message | FunctionCall | CustomCall | FunctionOutput | Reasoning | AgentMessage | AdditionalTools,
+    by_type(
+        Message, FunctionCall, CustomCall, FunctionOutput, Reasoning, AgentMessage, AdditionalTools, default="message"
+    ),
 ]
+
+
+def is_reference(item: Any) -> bool:
+    """A reference may also be an id alone."""
+    if not isinstance(item, dict):
+        return False
+    return item.get("type") == "item_reference" or (not item.get("type") and "id" in item and "role" not in item)
 
 
 def add_item(messages: list[Json], item: Item) -> None:
@@ -108,8 +155,10 @@ def add_item(messages: list[Json], item: Item) -> None:
             turn("content")["content"] = text
         case Message():
             messages.append({"role": item.role, "content": _chat_content(item.content)})
-        case FunctionCall():
-            function = {"name": item.name, "arguments": item.arguments}
+        case AgentMessage():
+            messages.append({"role": "user", "content": [part.to_chat() for part in item.content]})
+        case FunctionCall() | CustomCall():
+            function = {"name": flat_name(item.name, item.namespace), "arguments": item.arguments}
             call = {"id": item.call_id, "type": "function", "function": function}
             turn().setdefault("tool_calls", []).append(call)
         case FunctionOutput():

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from flinch_core.types import Json
+from flinch_gateway.api.responses.tools import CustomTool, Offered, custom_input
 
 Kind = Literal["reasoning_text", "output_text", "refusal"]
 Status = Literal["completed", "incomplete"]
@@ -38,8 +39,8 @@ class _Call:
 
 
 class Output:
-    def __init__(self, response_id: str, emit: Callable[[str, Json], None]) -> None:
-        self._response_id, self._emit = response_id, emit
+    def __init__(self, response_id: str, tools: dict[str, Offered], emit: Callable[[str, Json], None]) -> None:
+        self._response_id, self._tools, self._emit = response_id, tools, emit
         self.items: list[Json] = []  # the closed ones
         self._item: Json = {}
         self._part: _Part | None = None
@@ -103,12 +104,21 @@ class Output:
             self._close_item({"content": [part.body()], "status": status})
 
     def _write_call(self, call: _Call, status: Status) -> None:
-        call_id = call.id or self._id("call")
-        self._open_item("fc", {"type": "function_call", "call_id": call_id, "name": call.name, "arguments": ""})
+        names = {"call_id": call.id or self._id("call"), "name": call.name}
+        arguments, offered = "".join(call.pieces), self._tools.get(call.name)
+        if offered and offered.namespace:
+            names |= {"name": offered.tool.name, "namespace": offered.namespace}
+        if offered and isinstance(offered.tool, CustomTool):
+            text = custom_input(arguments)
+            self._open_item("ctc", {"type": "custom_tool_call", **names, "input": ""})
+            self._emit_within("custom_tool_call_input.delta", {"delta": text})
+            self._emit_within("custom_tool_call_input.done", {"input": text})
+            self._close_item({"input": text, "status": status})
+            return
+        self._open_item("fc", {"type": "function_call", **names, "arguments": ""})
         for piece in call.pieces:
             self._emit_within("function_call_arguments.delta", {"delta": piece})
-        arguments = "".join(call.pieces)
-        self._emit_within("function_call_arguments.done", {"name": call.name, "arguments": arguments})
+        self._emit_within("function_call_arguments.done", {"name": names["name"], "arguments": arguments})
         self._close_item({"arguments": arguments, "status": status})
 
     def _open_item(self, prefix: str, fields: Json) -> None:

@@ -1,43 +1,39 @@
 """The Responses request that the gateway accepts, and the chat request that it stands for."""
 
-from typing import Annotated, Any, Literal, Self
+from functools import cached_property
+from typing import Annotated, ClassVar, Literal
 
-from pydantic import ConfigDict, Field, field_validator, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field
 
-from flinch_core.protocol.openai import MAX_MESSAGES, Many, Strict
+from flinch_core.protocol.openai import MAX_MESSAGES, Lenient, Many
 from flinch_core.types import Json
+from flinch_gateway.api.field_rule import REFUSED_IN_RESPONSES, RuledRequest
+from flinch_gateway.api.responses import tools as tooling
 from flinch_gateway.api.responses.input_items import Item
+from flinch_gateway.api.responses.tools import AllowedTools, HostedTool, NamedTool, Offered, ToolChoice, ToolMode, Tools
 from flinch_gateway.api.responses.unions import by_type, string_or
 
-MAX_TOOLS = 2048
+# vLLM's own fields, which mean here what they mean in chat. They are validated there.
+AS_IN_CHAT = frozenset(
+    {
+        *("top_k", "min_p", "seed", "logit_bias", "presence_penalty", "frequency_penalty", "repetition_penalty"),
+        *("stop", "stop_token_ids", "ignore_eos", "min_tokens", "include_stop_str_in_output", "structured_outputs"),
+        *("skip_special_tokens", "spaces_between_special_tokens", "cache_salt", "session_id"),
+        *("include_reasoning", "thinking_token_budget", "chat_template_kwargs"),
+    }
+)
 
-ToolMode = Literal["none", "auto", "required"]
-
-
-class Options(Strict):
-    model_config = ConfigDict(serialize_by_alias=True)
-
-    def nested(self, kind: str) -> Json:
-        """Chat puts under a key named for the type what Responses puts beside the type."""
-        return {"type": kind, kind: self.model_dump(exclude={"type"}, exclude_none=True)}
-
-
-class NamedFunction(Options):
-    type: Literal["function"]
-    name: str
+_OrNone = BeforeValidator(lambda value: value or None)
+_ChoiceObject = Annotated[AllowedTools | NamedTool, by_type(AllowedTools, other=NamedTool)]
 
 
-class FunctionTool(NamedFunction):
-    description: str | None = None
-    parameters: Json | None = None
-    strict: bool | None = None
-
-
-class PlainFormat(Options):
+class PlainFormat(Lenient):
     type: Literal["text", "json_object"]
 
 
-class SchemaFormat(Options):
+class SchemaFormat(Lenient):
+    model_config = ConfigDict(serialize_by_alias=True)
+
     type: Literal["json_schema"]
     name: str
     schema_: Json = Field(alias="schema")
@@ -45,64 +41,44 @@ class SchemaFormat(Options):
     strict: bool | None = None
 
 
-class TextOptions(Options):
-    format: Annotated[PlainFormat | SchemaFormat, by_type(PlainFormat, SchemaFormat)] | None = None
-    verbosity: Literal["medium"] | None = None
+class TextOptions(Lenient):
+    format: Annotated[Annotated[PlainFormat | SchemaFormat, by_type(PlainFormat, SchemaFormat)] | None, _OrNone] = None
 
 
-class ReasoningOptions(Options):
-    effort: str | None = None
-    summary: Literal["auto", "concise", "detailed"] | None = None
+class ReasoningOptions(Lenient):
+    effort: Annotated[str | None, _OrNone] = None
+    summary: Annotated[str | None, _OrNone] = None
 
 
-class EventOptions(Options):
-    include_obfuscation: bool | None = None
+class ResponsesRequest(RuledRequest):
+    refused: ClassVar = REFUSED_IN_RESPONSES
+    input_field: ClassVar = "input"
 
-
-class ResponsesRequest(Options):
-    model: str
     input: Annotated[str | list[Item], string_or(Annotated[Many[Item], Field(max_length=MAX_MESSAGES)])]
     instructions: str | None = None
     stream: bool | None = None
     max_output_tokens: int | None = Field(None, ge=1, lt=2**31)
     temperature: float | None = Field(None, ge=0, le=2)
     top_p: float | None = Field(None, gt=0, le=1)
-    top_logprobs: int | None = Field(None, ge=0, le=20)
-    include: Many[Literal["message.output_text.logprobs", "reasoning.encrypted_content"]] | None = None
+    top_logprobs: int | None = Field(None, ge=-1, lt=2**31)
+    include: Many[str] | None = None
     text: TextOptions | None = None
     reasoning: ReasoningOptions | None = None
-    tools: Many[FunctionTool] | None = Field(None, max_length=MAX_TOOLS)
-    tool_choice: Annotated[ToolMode | NamedFunction, string_or(NamedFunction, ToolMode)] | None = None
+    tools: Tools | None = None
+    tool_choice: Annotated[ToolChoice, string_or(_ChoiceObject, ToolMode)] | None = None
     parallel_tool_calls: bool | None = None
     user: str | None = None
 
-    # Some clients spell out the defaults of features that they do not use.
-    previous_response_id: None = None
-    conversation: None = None
-    background: Literal[False] | None = None
-    truncation: Literal["disabled"] | None = None
-
-    # For OpenAI's own bookkeeping. They do not bear on the reply.
-    metadata: dict[str, str] | None = None
+    # A response only repeats these.
+    metadata: Json | None = None
     store: bool | None = None
-    service_tier: str | None = None
     safety_identifier: str | None = None
     prompt_cache_key: str | None = None
     prompt_cache_retention: str | None = None
-    stream_options: EventOptions | None = None
 
-    @field_validator("previous_response_id", "conversation", "background", mode="before")
-    @classmethod
-    def _is_stateless(cls, value: Any) -> Any:
-        if value:
-            raise ValueError("is not supported, since no response is stored. Send the whole conversation as input.")
-        return value
-
-    @model_validator(mode="after")
-    def _has_the_tool_it_requires(self) -> Self:
-        if not self.tools and self.tool_choice not in (None, "none", "auto"):
-            raise ValueError("tool_choice: requires a call, but there are no tools")
-        return self
+    @cached_property
+    def offered(self) -> dict[str, Offered]:
+        return tooling.offered(self.tools or [])
 
     def to_chat(self, turns: list[Json]) -> Json:
         """`turns` are the messages that its input stands for."""
@@ -121,25 +97,25 @@ class ResponsesRequest(Options):
         if self.top_logprobs or "message.output_text.logprobs" in (self.include or []):
             body |= {"logprobs": True, "top_logprobs": self.top_logprobs}
         if isinstance(form := self._format, SchemaFormat):
-            body["response_format"] = form.nested(form.type)
+            schema = form.model_dump(exclude={"type"}, exclude_none=True)
+            body["response_format"] = {"type": form.type, form.type: schema}
         elif form.type != "text":
             body["response_format"] = form.model_dump()
-        if self.tools:
-            choice = self.tool_choice
-            body["tools"] = [tool.nested(tool.type) for tool in self.tools]
-            body["tool_choice"] = choice.nested(choice.type) if isinstance(choice, NamedFunction) else choice
-            body["parallel_tool_calls"] = self.parallel_tool_calls
+        if tools := tooling.to_chat(self.offered, self.tool_choice):
+            body |= tools | {"parallel_tool_calls": self.parallel_tool_calls}
         return {name: value for name, value in body.items() if value is not None}
 
     def settings(self) -> Json:
         """The fields that a response repeats from its request."""
-        sent = self.model_dump(exclude={"input", "stream", "stream_options", "include", "service_tier"})
+        sent = self.model_dump(exclude={"input", "stream", "include", "tools"})
         return sent | {
             "text": {"format": self._format.model_dump()},
-            "tools": sent["tools"] or [],
+            "tools": [tool.model_dump() for tool in self.tools or () if not isinstance(tool, HostedTool)],
             "tool_choice": sent["tool_choice"] or "auto",
             "parallel_tool_calls": self.parallel_tool_calls is not False,
             "metadata": self.metadata or {},
+            "previous_response_id": None,
+            "conversation": None,
             "truncation": "disabled",
             "background": False,
             "store": False,
