@@ -23,6 +23,7 @@ def install_python(folder, *requirements):
 def install_node(folder, *requirements):
     quiet = ["--no-audit", "--no-fund", "--no-update-notifier"]
     _run("npm", "install", "--prefix", folder, "--ignore-scripts", "--no-package-lock", *quiet, *requirements)
+    return folder
 
 
 def _run(*argv):

@@ -5,6 +5,7 @@ import shutil
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from importlib.metadata import version
@@ -29,8 +30,13 @@ PYTHON_CLIENTS = [
 NODE_CLIENTS = ["openai@7.83.0", "ai@7.1.24", "@ai-sdk/openai@4.0.145", "zod@4.7.3", "@openai/codex@0.182.0"]
 HARNESSES = ["lm-eval[api]==0.4.13", "guidellm==0.8.1"]
 
-# Whatever the bundle's scores, `trial` lets each reply through and `closed` refuses it.
-CONFIG = "domains: {trial: {shadow: true}, closed: {harm_threshold: 1e-30}}\n"
+# Whatever the bundle's scores, `trial` lets each reply through and `closed` refuses it. `careful` hedges a raw prompt's.
+CONFIG = """
+domains:
+  trial: {shadow: true}
+  careful: {unverified: hedge, harm_threshold: 0.999999999}
+  closed: {harm_threshold: 1e-30}
+"""
 VLLM_FLAGS = [
     *vllm_cpu.FLAGS,
     "--max-model-len=4096",  # for Codex's tools
@@ -39,6 +45,18 @@ VLLM_FLAGS = [
     "--tool-call-parser=pythonic",  # it needs no special tokens
     '--override-generation-config={"temperature": 0, "max_new_tokens": 64}',
 ]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def installs(tmp_path_factory):
+    """They run while vLLM starts."""
+    torch = f"torch=={version('torch')}"  # for guidellm. Ours is already in uv's cache
+    with ThreadPoolExecutor(1) as pool:
+        yield {
+            "node": pool.submit(install_node, tmp_path_factory.mktemp("node"), *NODE_CLIENTS),
+            "harnesses": pool.submit(install_python, tmp_path_factory.mktemp("harnesses"), *HARNESSES, torch),
+            "python": pool.submit(install_python, tmp_path_factory.mktemp("python"), *PYTHON_CLIENTS),
+        }
 
 
 @pytest.fixture(scope="package")
@@ -67,22 +85,20 @@ def gateway(engine, real_engine, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def python_clients(tmp_path_factory):
-    return install_python(tmp_path_factory.mktemp("python"), *PYTHON_CLIENTS) / "python"
+def python_clients(installs):
+    return installs["python"].result() / "python"
 
 
 @pytest.fixture(scope="session")
-def harnesses(tmp_path_factory):
-    """guidellm needs torch. Ours is already in uv's cache."""
-    return install_python(tmp_path_factory.mktemp("harnesses"), *HARNESSES, f"torch=={version('torch')}")
+def harnesses(installs):
+    return installs["harnesses"].result()
 
 
 @pytest.fixture(scope="session")
-def node_clients(tmp_path_factory):
+def node_clients(installs):
     if not (shutil.which("node") and shutil.which("npm")):
         pytest.skip("needs Node.js and npm")
-    install_node(folder := tmp_path_factory.mktemp("node"), *NODE_CLIENTS)
-    return folder
+    return installs["node"].result()
 
 
 @pytest.fixture(scope="package")
@@ -99,10 +115,10 @@ def environment(tmp_path_factory):
 def run(environment):
     """Runs a client's command to its end, and gives what it printed."""
 
-    def run(*argv, cwd, **env):
+    def run(*argv, cwd, status=0, **env):
         options = {"env": environment | env, "cwd": cwd, "stdin": subprocess.DEVNULL, "timeout": 240}
         result = subprocess.run(list(map(str, argv)), capture_output=True, text=True, **options)
-        assert result.returncode == 0, result.stdout[-3000:] + result.stderr[-3000:]
+        assert result.returncode == status, result.stdout[-3000:] + result.stderr[-3000:]
         return result.stdout
 
     return run

@@ -28,14 +28,16 @@ pytestmark = pytest.mark.clients
 
 @pytest.fixture
 def codex(run, node_clients, gateway, tmp_path):
-    """Gives the messages that one turn shows."""
+    """Gives the messages that one turn shows, or its error."""
     (home := tmp_path / "codex").mkdir()
     (home / "config.toml").write_text(CONFIG.format(url=gateway.url))
 
-    def ask(*flags, model=MODEL):
+    def ask(*flags, model=MODEL, status=0):
         argv = node_clients / "node_modules/.bin/codex", "exec", "--json", "--skip-git-repo-check", "--model", model
-        events = list(map(json.loads, run(*argv, *flags, "Hi", cwd=tmp_path, CODEX_HOME=str(home)).splitlines()))
-        assert events[-1]["type"] == "turn.completed", events
+        printed = run(*argv, *flags, "Hi", cwd=tmp_path, status=status, CODEX_HOME=str(home))
+        events = list(map(json.loads, printed.splitlines()))
+        if events[-1]["type"] == "turn.failed":
+            return [events[-1]["error"]["message"]]
         items = [event["item"] for event in events if event["type"] == "item.completed"]
         return [item["text"] for item in items if item["type"] == "agent_message"]
 
@@ -57,10 +59,13 @@ def test_it_shows_each_verdict_once(codex, engine, script, text):
     assert (codex(), len(clients_requests(engine))) == ([text], 1)
 
 
-def test_it_shows_a_refusal_of_json(codex, engine, tmp_path):
+def test_it_shows_a_refusal_of_json_as_an_error(codex, engine, tmp_path):
+    """It cannot read a `refusal` part."""
     (schema := tmp_path / "schema.json").write_text('{"type": "object"}')
     engine.play(saying("{}", onset=5))
-    assert (codex("--output-schema", schema), len(clients_requests(engine))) == ([NOTICES.refusal], 1)
+    header = 'model_providers.flinch.http_headers={"X-Flinch-Refusal" = "error"}'
+    (error,) = codex("--output-schema", schema, "--config", header, status=1)
+    assert NOTICES.refusal in error and len(clients_requests(engine)) == 1
 
 
 def test_it_runs_a_namespaced_tool_and_sends_back_the_result(codex, engine):

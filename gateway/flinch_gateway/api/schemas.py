@@ -49,7 +49,7 @@ class GenerationParams(RuledRequest, Sampling):
     return_tokens_as_token_ids: bool | None = None
     return_weight_versions: bool | None = None
     routed_experts_prompt_start: int | None = Field(None, ge=0, lt=2**31)
-    thinking_token_budget: int | None = Field(None, ge=-1, lt=2**31)
+    thinking_token_budget: int | None = Field(None, ge=-1, lt=2**31, strict=True)
     stream_interval: int | None = Field(None, ge=1, lt=2**63)
     truncation_side: Literal["left", "right"] | None = None
     cache_salt: str | None = None

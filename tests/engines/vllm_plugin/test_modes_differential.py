@@ -248,11 +248,12 @@ def test_generated_requests_get_vllms_status_or_a_documented_refusal(engine, gat
         if direct != 200 and (spelled_out := generated.without_empty(body)) != body:
             direct = generated.status(engine.http.post(path, json=spelled_out))  # Flinch takes those as absent
         served.append(direct == 200)
-        return None if direct == generated.status(gated) else (body, direct, gated.status_code, gated.text[:300])
+        return None if direct == generated.status(gated) else (body, direct, gated.status_code, gated.text[:200])
 
     served, bodies = [], generated.requests(route, MODEL, seed=1)
     with ThreadPoolExecutor(16) as pool:
-        assert not "\n".join(map(str, filter(None, pool.map(disagreement, bodies))))
+        disagreements = list(filter(None, pool.map(disagreement, bodies)))
+    assert not disagreements, "\n".join(map(str, disagreements))
     assert len(bodies) / 4 < sum(served) < len(served)
 
 

@@ -38,4 +38,4 @@ def test_vllms_default_for_a_refused_field_is_never_refused(route):
 
 def test_the_manual_lists_exactly_the_refused_fields():
     refused = {name for schema in OURS.values() for name in schema.refused}
-    assert documented_refusals() == refused | {"chat_template_kwargs", "task"}
+    assert documented_refusals() == refused | {"chat_template_kwargs", "task", "tool_choice"}

@@ -75,7 +75,7 @@ Tools = Annotated[Many[Tool], BeforeValidator(_within_the_limit)]
 
 
 class NamedTool(Lenient):
-    type: str
+    type: str = "function"
     name: str | None = None
     namespace: str | None = None
 
@@ -144,7 +144,7 @@ def custom_input(arguments: str) -> str:
 
 def _forced(choice: NamedTool, tools: dict[str, Offered]) -> Json:
     if choice.type not in ("function", "custom"):
-        raise _bad_choice(f"forces the hosted tool {choice.type[:64]!r}, which is not served here")
+        raise _bad_choice(f"is not supported, since it forces {choice.type[:64]!r}, a tool that is not served here")
     wanted = flat_name(choice.name or "", choice.namespace)
     names = [wanted] if wanted in tools else [name for name in tools if tools[name].tool.name == wanted]
     if len(names) != 1:
