@@ -30,7 +30,7 @@ PYTHON_CLIENTS = [
 NODE_CLIENTS = ["openai@7.83.0", "ai@7.1.24", "@ai-sdk/openai@4.0.145", "zod@4.7.3", "@openai/codex@0.182.0"]
 HARNESSES = ["lm-eval[api]==0.4.13", "guidellm==0.8.1"]
 
-# Whatever the bundle's scores, `trial` lets each reply through and `closed` refuses it. `careful` hedges a raw prompt's.
+# Whatever the bundle's scores, `trial` lets a reply through, `careful` hedges a raw prompt's and `closed` refuses.
 CONFIG = """
 domains:
   trial: {shadow: true}

@@ -1,10 +1,12 @@
 """The engine contract on top of the scheduler: requests in, OpenAI-shaped events with signals out."""
 
 import asyncio
+import sys
 import time
 import uuid
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -68,6 +70,9 @@ class EmbeddedEngine:
         return self._scheduler.progress.report(self.handshake)
 
     def chat(self, request: EmbeddedChat) -> AsyncGenerator[list[Json]]:
+        if request.tools:
+            _warn_of_tools()
+
         def prepare() -> tuple[list[list[int]], int]:
             messages = [message.model_dump() for message in request.messages]
             prompt = self._prompt(request.model, messages, request.template_kwargs)
@@ -205,6 +210,11 @@ class EmbeddedEngine:
     def _too_long(self, field: str, size: str) -> ApiError:
         message = f"{field}: {size} will not fit in the engine's context of {self._context} tokens."
         return ApiError(400, message, param=field, code="context_length_exceeded")
+
+
+@cache  # so that it is said once
+def _warn_of_tools() -> None:
+    print("A request offered tools. The embedded engine answers without them: calls need vLLM.", file=sys.stderr)
 
 
 def _as_text(message: Json, field: str) -> dict[str, str]:

@@ -54,7 +54,6 @@ class EmbeddedChat(EmbeddedRequest, ChatRequest):
     neutral: ClassVar = _NEUTRAL | {
         "logprobs": (False,),
         "top_logprobs": (0,),
-        "tools": ([],),
         "tool_choice": ("none", "auto"),
         "parallel_tool_calls": (True, False),
         "include_reasoning": (True,),
@@ -62,6 +61,7 @@ class EmbeddedChat(EmbeddedRequest, ChatRequest):
     }
 
     model: str
+    tools: list[Any] | None = None  # never shown to the model. Front ends offer some in every chat, and force none
     reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = None
     chat_template_kwargs: Json = {}  # noqa: RUF012 (pydantic copies defaults)
 

@@ -281,7 +281,7 @@ def test_a_client_that_leaves_frees_its_place(engine):
     ("options", "words"),
     [
         ({"logprobs": True}, "logprobs: the embedded engine"),
-        ({"tools": [{"type": "function"}]}, "tools: the embedded engine"),
+        ({"tools": [{"type": "function"}], "tool_choice": "required"}, "tool_choice: the embedded engine"),
         ({"response_format": {"type": "json_object"}}, "response_format: the embedded engine"),
         ({"messages": user([{"type": "image_url"}])}, "only text"),
         ({"messages": user("") * 1025}, "1025 messages"),
@@ -297,7 +297,24 @@ def test_what_it_cannot_do_is_a_400_that_says_so(engine, options, words):
 
 def test_defaults_that_ask_for_nothing_are_accepted(engine):
     neutral = request(seed=1, logprobs=False, tools=[], response_format={"type": "text"})
-    assert texts(engine, neutral) == texts(engine, request(seed=1))
+    offered = request(seed=1, tools=[{"type": "function"}], min_tokens=0, include_reasoning=True, session_id="a")
+    assert texts(engine, neutral, offered) == texts(engine, request(seed=1)) * 2
+
+
+def test_switches_for_reasoning_reach_the_template(engine, monkeypatch):
+    template = "Hi{% if enable_thinking %} <think>{% endif %}"
+    monkeypatch.setattr(engine._model.tokenizer, "chat_template", template)
+    off = {"chat_template_kwargs": {"enable_thinking": False}}
+    asked = [{}, {"chat_template_kwargs": {"enable_thinking": True}}, {"reasoning_effort": "low"}]
+    replies = run(*(engine.chat(request(max_tokens=1, **options)) for options in [*asked, asked[2] | off]))
+    assert [reply["choices"][0]["signal"].get("in_reasoning") for (reply,) in replies] == [None, True, True, None]
+
+
+@pytest.mark.parametrize(("ignore_eos", "tokens"), [(False, 1), (True, 12)])
+def test_a_reply_can_run_past_the_end_of_its_turn(engine, monkeypatch, ignore_eos, tokens):
+    monkeypatch.setattr(Sampler, "__call__", lambda *_: engine._model.tokenizer.eos_token_id)
+    ((reply,),) = run(engine.chat(request(ignore_eos=ignore_eos)))
+    assert reply["usage"]["completion_tokens"] == tokens
 
 
 def test_residuals_need_the_operators_leave(model):
