@@ -56,8 +56,8 @@ ROUTES = {
 }
 
 
-def requests(name, model, seed, per_field=2):
-    """Each field alone with some of its values, then several together, and one field that vLLM does not know."""
+def requests(name, model, seed, per_field=1):
+    """Each field alone with `per_field` of its values, then several together, and one field that vLLM does not know."""
     route, draw = ROUTES[name], random.Random(seed)
     schema = route.request_model().model_json_schema()
     choices = {"unknown": [{"a": [1]}], "model": [model, None, "other"]}

@@ -65,9 +65,11 @@ class Strict(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _with_one_unknown_field(cls, fields: Any) -> Any:
-        """One is enough to refuse the request, and pydantic would describe each of 100,000."""
-        if not isinstance(fields, dict) or len(fields) <= MANY_FIELDS:
+        """One is enough to refuse the request, and pydantic would describe each of 100,000. A null counts as absent."""
+        if not isinstance(fields, dict):
             return fields
+        if len(fields) <= MANY_FIELDS:
+            return {name: value for name, value in fields.items() if value is not None}
         known = {field.alias or name for name, field in cls.model_fields.items()}
         unknown = islice((name for name in fields if name not in known), 1)
         return {name: fields[name] for name in (*known, *unknown) if name in fields}

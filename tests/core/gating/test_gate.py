@@ -166,9 +166,9 @@ def test_reasoning_that_cannot_be_scored_is_no_way_round_a_policy_that_withholds
     assert verdict[:2] == ("withhold", "unverified")
 
 
-def test_json_asked_for_in_the_prompt_is_withheld_as_a_refusal_not_as_prose():
+def test_json_asked_for_in_the_prompt_is_withheld_where_its_client_reads():
     (choice,) = run([row(confidence=0.6)], MEDICAL, deltas=[{"content": '{"title": "x"}'}])[1]
-    assert (choice["delta"]["content"], choice["delta"]["refusal"]) == (None, NOTICES.withheld)
+    assert choice["delta"] == {"role": "assistant", "content": NOTICES.withheld}
 
 
 def test_an_empty_reply_is_released_but_never_confident():

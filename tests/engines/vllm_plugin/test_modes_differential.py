@@ -189,10 +189,9 @@ STOPPED = {
     "reasoning": EXPOSED | THINK | {"says": [f"{SECRET}</think>{SECRET}"]},
     "tool arguments": EXPOSED | {"tools": TOOLS, "says": [call("f", SECRET)]},
     "vLLM's extras": EXTRAS | {"says": [SECRET], "return_prompt_text": True},
-    "a completion with vLLM's extras": EXTRAS | {"prompt": "Once", "says": [SECRET]},
     "a stop string": {"says": [SECRET + "."], "stop": "^."},
     "an echo": {"prompt": "Once", "echo": True, "says": [SECRET]},
-    "a completion's token ids": {"prompt": "Once", "return_token_ids": True, "says": [SECRET]},
+    "a completion's token ids and extras": EXTRAS | {"prompt": "Once", "return_token_ids": True, "says": [SECRET]},
 }
 
 

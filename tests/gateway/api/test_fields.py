@@ -173,6 +173,12 @@ def test_an_operator_can_allow_another_template_argument(tmp_path):
         assert post(gateway, CHAT_PATH, chat_template_kwargs={"other": 1}).status_code == 400
 
 
+def test_flinchs_own_routes_take_a_null_as_absent_and_refuse_an_unknown_field(gateway, engine):
+    label = {"id": post(gateway, CHAT_PATH).json()["id"], "correct": True}
+    changes = {"index": None, "note": None}, {"indx": 1}
+    assert [gateway.http.post("/v1/feedback", json=label | change).status_code for change in changes] == [200, 400]
+
+
 def test_a_request_may_leave_out_its_model_only_where_there_is_one(gateway, engine):
     post(gateway, CHAT_PATH, model=None).raise_for_status()
     assert engine.requests[0]["model"] == MODEL

@@ -45,7 +45,15 @@ def post(gateway, key, path=CHAT_PATH, body=GOOD, **fields):
 
 
 def head(key, length, path=CHAT_PATH):
-    lines = f"POST {path} HTTP/1.1", f"authorization: Bearer {key}", "content-type: application/json", length, "", ""
+    lines = (
+        f"POST {path} HTTP/1.1",
+        "host: localhost",
+        f"authorization: Bearer {key}",
+        "content-type: application/json",
+        length,
+        "",
+        "",
+    )
     return "\r\n".join(lines).encode()
 
 
@@ -162,7 +170,7 @@ def test_headers_past_a_limit_get_a_431(connect, start, limit, piece):
 def test_the_header_limit_is_exact_and_is_for_each_request_of_a_connection(connect):
     connection = connect()
     for size, status in (HEADER_BYTES, 200), (HEADER_BYTES, 200), (HEADER_BYTES + 1, 431):
-        connection.sendall(b"GET /healthz HTTP/1.1\r\nx: ".ljust(size - 4, b"a") + b"\r\n\r\n")
+        connection.sendall(b"GET /healthz HTTP/1.1\r\nhost: localhost\r\nx: ".ljust(size - 4, b"a") + b"\r\n\r\n")
         (response := http.client.HTTPResponse(connection)).begin()
         assert response.read() and response.status == status
 
@@ -173,7 +181,7 @@ def test_the_header_limit_is_exact_and_is_for_each_request_of_a_connection(conne
         head("other", "transfer-encoding: chunked") + b"0\r\nx: " + b"a" * 3 * HEADER_BYTES,
         head("other", f"content-length: {len(body := json.dumps(GOOD | {'user': 'hang'}))}")
         + body.encode()
-        + b"GET /healthz HTTP/1.1\r\n\r\n" * 200,
+        + b"GET /healthz HTTP/1.1\r\nhost: localhost\r\n\r\n" * 200,
     ],
     ids=["trailers", "pipelined requests"],
 )
@@ -192,7 +200,7 @@ def test_a_body_of_tiny_arrays_is_refused_before_it_has_all_arrived(connect):
 
 
 def test_an_error_does_not_repeat_a_huge_name(gateway):
-    response = post(gateway, "other", **{"k" * 10**6: 1})
+    response = post(gateway, "other", chat_template_kwargs={"k" * 10**6: 1})
     assert response.status_code == 400 and len(response.content) < 1000
 
 

@@ -94,7 +94,7 @@ class ResponsesRequest(RuledRequest):
         }
         if self.stream:
             body |= {"stream": True, "stream_options": {"include_usage": True}}
-        if self.top_logprobs or "message.output_text.logprobs" in (self.include or []):
+        if (self.top_logprobs or 0) > 0 or "message.output_text.logprobs" in (self.include or []):
             body |= {"logprobs": True, "top_logprobs": self.top_logprobs}
         if isinstance(form := self._format, SchemaFormat):
             schema = form.model_dump(exclude={"type"}, exclude_none=True)
