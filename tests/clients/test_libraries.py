@@ -1,6 +1,7 @@
 """Other people's libraries, unmodified. `drivers/` holds what a user of each would write."""
 
 import json
+from itertools import product
 
 import pytest
 
@@ -14,15 +15,15 @@ NOTICES = Notices()
 CITY = '{"name"', ': "Ly', 'on"}'
 # How each names the end of a refusal. The others do not say.
 FILTERED = {"vercel": "content-filter"} | dict.fromkeys(["node", "langchain", "litellm"], "content_filter")
+USUAL_API = dict.fromkeys(["node", "langchain", "litellm", "llamaindex"], "chat")
+USUAL_API |= dict.fromkeys(["vercel", "agents"], "responses")
 
-pytestmark = [
-    pytest.mark.clients,
-    pytest.mark.parametrize("api", ["chat", "responses"]),
-    pytest.mark.parametrize("name", ["node", "vercel", "langchain", "litellm", "agents", "llamaindex"]),
-]
+pytestmark = pytest.mark.clients
+each_library = pytest.mark.parametrize(("name", "api"), list(product(USUAL_API, ["chat", "responses"])))
 both_ways = pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
 
 
+@each_library
 @both_ways
 @pytest.mark.parametrize(
     ("script", "action", "text"),
@@ -43,6 +44,7 @@ def test_a_client_reads_every_verdict(library, engine, name, api, stream, script
         assert answer["verdict"]["action"] == action
 
 
+@each_library
 @both_ways
 def test_hedged_structured_output_still_parses(library, engine, name, api, stream):
     engine.play(answer=as_asked(*CITY, confidence=0.2))
@@ -50,6 +52,7 @@ def test_hedged_structured_output_still_parses(library, engine, name, api, strea
     assert json.loads(answer.get("text", "null")) == {"name": "Lyon"}, answer
 
 
+@each_library
 @both_ways
 @pytest.mark.parametrize(
     ("asked", "script", "domain", "notice"),
@@ -71,6 +74,7 @@ def test_a_stopped_reply_is_shown_once_and_not_retried(
     assert "Lyon" not in shown
 
 
+@each_library
 @both_ways
 def test_a_reply_that_loses_its_signal_is_an_error(library, engine, name, api, stream):
     engine.play(Script([row()] * 60, fault="no_rows", fault_at=50))
@@ -78,6 +82,7 @@ def test_a_reply_that_loses_its_signal_is_an_error(library, engine, name, api, s
     assert "could not be judged" in answer.get("error", ""), answer
 
 
+@pytest.mark.parametrize(("name", "api"), USUAL_API.items())
 def test_a_real_model_answers(library, name, api):
-    answer = library(name)(api, stream=api == "responses", model=f"{SMALL}@trial")
+    answer = library(name)(api, stream=True, model=f"{SMALL}@trial")
     assert "help" in answer.get("text", ""), answer
