@@ -48,10 +48,10 @@ def test_matches_float64_at_full_size(rows, vocabulary, dtype):
 
 
 def test_a_row_may_have_more_blocks_than_programs(device):
-    vocabulary = 2 * 128 * MAX_PARTS + 5
+    vocabulary = 2 * 256 * MAX_PARTS + 5
     check(
         (normal(1, vocabulary) + torch.linspace(0, 9, vocabulary)).to(device),
-        tiling=Tiling(block=128, steps=1, warps=1),
+        tiling=Tiling(block=256, steps=1, warps=1),
     )
 
 
