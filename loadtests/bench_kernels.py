@@ -16,11 +16,11 @@ from torch import Tensor
 # The script runs from a bare checkout, on a machine with nothing of ours installed.
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "kernels"))
 
-from flinch_kernels.probe import Probe
+from flinch_kernels import probe, token_stats
 from flinch_kernels.reference import EPSILON
-from flinch_kernels.token_stats import TokenStats
 
 Call = Callable[[], object]
+Tiling = probe.Tiling | token_stats.Tiling
 UNITS, OUTPUTS = 256, 20
 # A model's forward pass evicts the probe from the L2 cache, so calls rotate among more inputs than the cache holds.
 COLD_BYTES = 200_000_000
@@ -78,13 +78,17 @@ def copy_bandwidth() -> float:
 class Case:
     """One shape: the bytes that it must read, and each contender's calls over the rotating inputs."""
 
-    def __init__(self, rows: int, hidden: int, vocabulary: int, dtype: torch.dtype) -> None:
-        """A hidden size or vocabulary of 0 leaves that kernel out."""
+    def __init__(
+        self, rows: int, hidden: int, vocabulary: int, dtype: torch.dtype, tiling: Tiling | None = None
+    ) -> None:
+        """A hidden size or vocabulary of 0 leaves that kernel out. A tiling replaces its own kernel's default."""
         torch.compiler.reset()
         self.bytes = dtype.itemsize * (hidden * (rows + UNITS) + rows * vocabulary)
         self._rows, self._dtype = rows, dtype
         self._out = torch.empty(rows, OUTPUTS + 2, device="cuda")
-        self._token_stats = TokenStats(torch.device("cuda"), rows)
+        self._probe_tiling = tiling if isinstance(tiling, probe.Tiling) else None
+        stats_tiling = tiling if isinstance(tiling, token_stats.Tiling) else None
+        self._token_stats = token_stats.TokenStats(torch.device("cuda"), rows, stats_tiling)
         self._compiled_probe = torch.compile(torch_probe, dynamic=False)
         self._compiled_token_stats = torch.compile(torch_token_stats, dynamic=False)
         self.calls: dict[str, list[Call]] = {"ours": [], "eager": [], "compiled": []}
@@ -103,7 +107,8 @@ class Case:
         index = torch.randperm(self._rows, device="cuda")
         w1 = torch.randn(hidden, UNITS, device="cuda", dtype=self._dtype) / hidden**0.5
         b1, w2, b2 = (torch.randn(shape, device="cuda") for shape in [(UNITS,), (UNITS, OUTPUTS), (OUTPUTS,)])
-        ours = partial(Probe(w1, b1, w2, b2, self._dtype, self._rows), residual, index, self._out)
+        kernel = probe.Probe(w1, b1, w2, b2, self._dtype, self._rows, self._probe_tiling)
+        ours = partial(kernel, residual, index, self._out)
         return [ours, *(partial(f, residual, index, w1, b1, w2, b2) for f in (torch_probe, self._compiled_probe))]
 
     def _stats(self, vocabulary: int) -> list[Call]:

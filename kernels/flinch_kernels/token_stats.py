@@ -28,7 +28,7 @@ class Tiling(NamedTuple):
     """A program reads `steps` blocks of `block` logits, or more where a row would need over MAX_PARTS programs."""
 
     block: int = 4096
-    steps: int = 4
+    steps: int = 2
     warps: int = 4
 
 
