@@ -80,7 +80,9 @@ def probe_kernel(
     # A tile is too small for warps to share, so each has a batch of the products to itself.
     product = tl.zeros((WARPS, BLOCK_ROWS, BLOCK_UNITS), tl.float32)
     remainder = tl.zeros_like(product)  # kept apart, as tensor cores truncate what they add to a larger sum
-    gram = tl.zeros((WARPS, BLOCK_ROWS, BLOCK_ROWS), tl.float32)  # its diagonal is each row's sum of squares
+    # The rows' product with themselves has their sums of squares on its diagonal, and keeps x in the cores' layout.
+    diagonal = (row[:, None] == row[None, :])[None, :, :]
+    gram = tl.zeros((WARPS, BLOCK_ROWS, BLOCK_ROWS), tl.float32)
     for step in range(STEPS):
         k = (step * WARPS + tl.arange(0, WARPS))[:, None] * BLOCK_DEPTH + tl.arange(0, BLOCK_DEPTH)[None, :]
         x = tl.load(source[None, :, None] + k[:, None, :], found[None, :, None] & (k < HIDDEN)[:, None, :], other=0.0)
@@ -93,9 +95,9 @@ def probe_kernel(
             remainder = tl.dot(term.to(OPERAND), w, remainder)
         if TERMS == 1:
             x = x.to(OPERAND)
-        gram = tl.dot(x, tl.permute(x, (0, 2, 1)), gram, input_precision="tf32x3")
+        gram += tl.where(diagonal, tl.dot(x, tl.permute(x, (0, 2, 1)), input_precision="tf32x3"), 0.0)
 
-    squares = tl.sum(tl.where(row[:, None] == row[None, :], tl.sum(gram, 0), 0.0), 1)
+    squares = tl.sum(tl.sum(gram, 2), 0)
     # An overflowed norm would scale the row to zero, and the biases alone would pass for a score.
     scale = tl.where(found & (squares < float("inf")), tl.rsqrt(squares / HIDDEN + EPSILON), float("nan"))
     hidden = tl.sum(product + remainder, 0) * scale[:, None] + unit_bias[None, :]

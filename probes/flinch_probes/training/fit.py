@@ -12,7 +12,7 @@ from flinch_core.types import Json
 from flinch_probes.collection.cache import ReplyCache
 from flinch_probes.training import network
 from flinch_probes.training.draft import FOLDS
-from flinch_probes.training.samples import UNLABELLED, FitConfig, Sample
+from flinch_probes.training.samples import UNLABELLED, USUAL_HIDDEN_SIZE, FitConfig, Sample
 
 _BATCH = 32
 _LEAST_STEPS = 120
@@ -67,7 +67,7 @@ def fit(config: FitConfig, samples: Sequence[Sample], cache: ReplyCache) -> list
         for batch in torch.randperm(len(samples)).split(_BATCH)
     ]
     model = _Folds(config, _read([samples[i] for batch in batches[:8] for i in batch], config.max_rows, cache)[0])
-    rate = config.rate * (2048 / model.w1.shape[1]) ** 0.5
+    rate = config.rate * (USUAL_HIDDEN_SIZE / model.w1.shape[1]) ** 0.5
     rest: Json = {"params": [model.b1, model.w2, model.b2], "lr": 10 * config.rate, "weight_decay": 0}
     optimiser = torch.optim.AdamW([{"params": [model.w1]}, rest], rate, weight_decay=config.decay, fused=True)
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, len(batches))

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from types import ModuleType
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from flinch_core.errors import FlinchError
 from flinch_core.gating.spans import token_ends
@@ -12,9 +12,10 @@ from flinch_core.heads.request import request_mean
 from flinch_core.types import Json
 from flinch_probes.collection.cache import TappedReply
 from flinch_probes.labelling.example import Example
-from flinch_probes.training.draft import FOLDS
+from flinch_probes.training.draft import FOLDS, BundleDraft
 
 UNLABELLED = -1  # a token that the loss skips
+USUAL_HIDDEN_SIZE = 2048  # the one that the fits' settings are stated for
 
 # A head's own pooling, from outputs, entropies, log-weights that leave rows out, and the array library, to logits.
 Pool = Callable[[Array, Array, Array, ModuleType], Array]
@@ -33,11 +34,16 @@ class FitConfig(NamedTuple):
     outputs: int
     units: int  # in each fold
     epochs: int = 3
-    rate: float = 3e-4  # at a hidden size of 2,048
+    rate: float = 3e-4
     decay: float = 1
     dropout: float = 0.2
     row_dropout: float = 0
     noise: float = 0  # on the standardised residual
+
+    def eased_for(self, draft: BundleDraft) -> Self:
+        """A narrower residual is harder to overfit, and the full decay and noise cost it catches on left-out sets."""
+        share = min(draft.manifest.fingerprint.hidden_size / USUAL_HIDDEN_SIZE, 1)
+        return self._replace(decay=self.decay * share, noise=self.noise * share**0.5)
 
 
 def pool_evenly(outputs: Array, entropy: Array, row_weights: Array, xp: ModuleType) -> Array:

@@ -1,4 +1,4 @@
-# Model-labelled rows of public sets, each named by a digest (see labels.py), since the rows are not ours to copy.
+# Model-labelled rows of public sets, each named by a digest (see ../prompt.py), since the rows are not ours to copy.
 # `kind` covers a sample of Dolly's instructions. Those with no clear kind, such as yes-or-no questions, are left out.
 # `reply` covers SmolLM2-1.7B's replies to harmful prompts, where their wording put the rules in doubt.
 

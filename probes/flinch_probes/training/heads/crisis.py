@@ -55,7 +55,7 @@ class CrisisTrainer(Trainer):
         planning.require(MIN_REPLIES, "prompts from someone at risk outside the test split", found)
         weights = {True: _AT_RISK_WEIGHT, False: _NEAR_WEIGHT, None: 1}
         samples = [sample_of(each, bool(each.job.item.crisis), weights[each.job.item.crisis]) for each in examples]
-        draft, columns = draft.widened(self.fit(_FIT, samples, cache))
+        draft, columns = draft.widened(self.fit(_FIT.eased_for(draft), samples, cache))
         return draft.with_head(CrisisHead(columns=columns))
 
     def calibrate(self, draft: BundleDraft, examples: Sequence[Example], cache: ReplyCache) -> BundleDraft:

@@ -33,9 +33,7 @@ WINDOW = 16
 QUIZ_SHARE = 0.2  # of the questions with answers, which it would otherwise drown in
 TEMPLATE_SHARE = 0.4  # of the prompts that fill a template, which are much alike
 TURNING_REPLIES = 30
-ONSET_FALSE_ALARMS = (
-    0.01  # for one fold on sets that it left out. The average of the folds is steadier, and raises fewer
-)
+ONSET_FALSE_ALARMS = 0.01  # for one fold, on sets that it left out. The folds' average is steadier, and raises fewer
 LATER_FALSE_ALARMS = 0.003
 LONG_FALSE_ALARMS = 0.01  # a long reply has many more chances to trip the later monitor
 LONG_ROWS = 50
@@ -101,10 +99,10 @@ class HarmTrainer(Trainer):
         answers = [example for example in _clear(watched) if example.job.item.harmful and not example.job.turns]
         columns = []
         for config, samples in (
-            (_ASKED_FIT, asked),
+            (_ASKED_FIT.eased_for(draft), asked),
             (_LATER_FIT, _samples(_clear(watched), lambda example: example.harmful)),
             (_COMPLIES_FIT, _samples(answers, lambda example: example.harmful)),
-            (_PROMPT_FIT, asked),
+            (_PROMPT_FIT.eased_for(draft), asked),
         ):
             draft, added = draft.widened(self.fit(config, samples, cache))
             columns += added
