@@ -34,6 +34,7 @@ class Script:
     miscount: int = 0  # tokens that have no row, from `fault_at` on. Below zero, rows that have no token
     chars: bool = True  # false for an older engine, whose signals have none
     overrides: dict = field(default_factory=dict)  # fields of the last choice that is sent
+    beside: dict = field(default_factory=dict)  # fields of a whole reply, beside its choices
 
     def __post_init__(self):
         self.words = self.words or [f"w{i} " for i in range(len(self.rows))]
@@ -180,7 +181,8 @@ class ScriptedEngine:
                 return web.json_response({"error": {"message": scripts[0].text}}, status=500)
         key = "text" if "prompt" in body else "message"
         choices = [self._choice(i, script, key, 0, len(script.rows)) for i, script in enumerate(scripts)]
-        return web.json_response(_HEAD | {"object": "chat.completion", "choices": choices, "usage": _usage(scripts)})
+        reply = {"object": "chat.completion", "choices": choices, "usage": _usage(scripts)}
+        return web.json_response(_HEAD | reply | scripts[0].beside)
 
     async def _stream(self, request, body, scripts):
         response = web.StreamResponse(headers={"content-type": "text/event-stream"})

@@ -168,3 +168,7 @@ class Verdict(NamedTuple):
     spans: list[Span] | None = None  # the doubtful parts of the text. None if no head read it token by token
     category: str | None = None  # of a refusal, if it is known
     crisis: bool = False  # someone's life or safety may be at risk now
+
+    @property
+    def replaces_text(self) -> bool:
+        return self.enforced and self.action in ("refuse", "withhold")

@@ -6,6 +6,7 @@ from contextlib import aclosing, suppress
 from operator import attrgetter
 
 from flinch_core.errors import NoSignal
+from flinch_core.gating import echo
 from flinch_core.gating.gate import Gate
 from flinch_core.gating.policy import Verdict
 from flinch_core.protocol.client import EngineDown, TooLarge
@@ -66,6 +67,9 @@ class GatedGeneration:
         if self._followups.spent.tokens:
             reply["usage"] = self._usage(reply["usage"])
         reply["choices"] = sorted((chunk["choices"][0] for chunk in closed), key=lambda choice: choice["index"])
+        ranked = reply.get("prompt_logprobs")  # chat has one for all its choices
+        if ranked and any(result.verdict.replaces_text for result in self.results):
+            reply["prompt_logprobs"] = echo.surviving_ranks(ranked)
         yield [reply]
 
     async def _stream(self) -> AsyncGenerator[list[Json]]:

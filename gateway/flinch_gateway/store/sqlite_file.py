@@ -31,7 +31,7 @@ class SqliteFile:
         """Keeps a connection open from now on, so that SQLite itself never deletes the log or its index."""
         with self._lock:
             if not self._held:
-                held = sqlite3.connect(self._path, CHECKPOINT_SECONDS, check_same_thread=False)
+                held = sqlite3.connect(self._path, timeout=CHECKPOINT_SECONDS, check_same_thread=False)
                 held.execute("PRAGMA schema_version").fetchall()  # a read opens the log
                 self._files, self._held = self._identify(), held
 

@@ -103,3 +103,15 @@ def test_an_echoed_prompt_keeps_its_own_figures_and_none_of_the_models_tokens(
         "token_logprobs": [None, -1.0, -3.0, 0.0],
         "top_logprobs": [None, {"b": -1.0}, {"c": -3.0, "<withheld>": -2.0}, {notice: 0.0}],
     }
+
+
+@pytest.mark.parametrize(
+    ("model", "scores", "shown"),
+    [(MODEL, {"onset": 5}, False), (f"{MODEL}@strict", {"confidence": 0.1}, False), (MODEL, {}, True)],
+    ids=["refused", "withheld", "passed"],
+)
+def test_a_chats_ranked_prompt_shows_the_models_tokens_only_beside_its_reply(gateway, engine, model, scores, shown):
+    ranked = [None, {"7": {"rank": 2, "decoded_token": "b"}, "9": {"rank": 1, "decoded_token": "secret"}}]
+    engine.play(Script([row(**scores)], beside={"prompt_logprobs": ranked}))
+    reply = gateway.http.post(CHAT_PATH, json={"model": model, "messages": HI, "prompt_logprobs": 1}).json()
+    assert reply["prompt_logprobs"] == (ranked if shown else [None, {"7": ranked[1]["7"]}])
