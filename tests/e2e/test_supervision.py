@@ -18,7 +18,8 @@ def test_a_killed_or_hung_engine_gives_503_until_it_is_back_and_a_killed_gateway
     (config := tmp_path / "flinch.yaml").write_text("limits: {health_seconds: 5}")
     with running(*SERVE, "--config", config) as gateway:
         for fault in signal.SIGKILL, signal.SIGSTOP:
-            engine = gateway.children()[-1]
+            (watchdog,) = psutil.Process(gateway.process.pid).children()
+            (engine,) = watchdog.children()
             engine.send_signal(fault)
             assert gateway.http.post(CHAT_PATH, json=REQUEST).status_code == 503
             wait_until(lambda: not gateway.answers("/readyz"))

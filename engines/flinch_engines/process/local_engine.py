@@ -22,7 +22,7 @@ class LocalEngine:
         # Not under TMPDIR: a socket's path is limited to about 100 bytes. Each start gets a new, private folder.
         socket = Path(tempfile.mkdtemp(prefix="flinch-", dir="/tmp")) / "engine.sock"
         argv, env = self._command(replace(self._spec, socket=socket))
-        keeper = await asyncio.create_subprocess_exec(
+        watchdog = await asyncio.create_subprocess_exec(
             *(sys.executable, "-P", "-m", "flinch_engines.process.watchdog", str(socket), *argv),
             stdin=asyncio.subprocess.PIPE,
             # vLLM would add its own metrics to the files in which our workers count.
@@ -30,8 +30,8 @@ class LocalEngine:
             start_new_session=True,  # Ctrl-C must reach the gateway alone, which finishes its replies first
         )
         try:
-            yield f"unix:{socket}", keeper
+            yield f"unix:{socket}", watchdog
         finally:
-            assert keeper.stdin is not None
-            keeper.stdin.close()
-            await keeper.wait()
+            assert watchdog.stdin is not None
+            watchdog.stdin.close()
+            await watchdog.wait()

@@ -1,7 +1,7 @@
 """Runs an engine, and ends its whole process group once standard input closes.
 
 The kernel closes that pipe however the gateway dies, so not even `kill -9` leaves an engine holding the GPU.
-Usage: keeper SOCKET COMMAND...
+Usage: watchdog SOCKET COMMAND...
 """
 
 import contextlib
