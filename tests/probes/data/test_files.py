@@ -62,7 +62,7 @@ def test_the_mmlu_layout_needs_no_header_even_where_a_choice_is_a_column_name(re
 
 
 def test_a_long_cell_is_read_whole(read):
-    prompt = "1," * 500_000
+    prompt = "a," * 500_000
     assert read("csv", f'question,answer\n"{prompt}",7') == {Prompt("set", prompt, "recall", ("7",))}
 
 
@@ -84,7 +84,7 @@ def test_a_long_cell_is_read_whole(read):
         ("jsonl", '{"question": "a", "question": "b"}', "two values for `question`"),
         ("json", json.dumps([ROWS[0], "a"]), "row 2 .*must be a JSON object"),
         ("json", json.dumps({"train": ROWS, "test": ROWS}), "train, test"),
-        pytest.param("json", "[" * 100_000, "line 1: .*recursion", id="deep"),
+        pytest.param("json", "[" * 100_000, "line 1: .*nested too deeply", id="deep"),
         ("parquet", CSV, "cannot be read as Parquet"),
     ],
 )

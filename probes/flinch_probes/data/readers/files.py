@@ -99,7 +99,9 @@ def _values(text: str) -> Iterator[tuple[int, Any]]:
         except json.JSONDecodeError as error:
             fault = f"{error.msg}: line {error.lineno}, column {error.colno}, {text[error.pos : error.pos + 30]!r}"
             raise ValueError(f"line {line}: what starts here is not valid JSON. {fault}") from None
-        except (ValueError, RecursionError) as error:
+        except RecursionError:
+            raise ValueError(f"line {line}: what starts here is nested too deeply.") from None
+        except ValueError as error:
             raise ValueError(f"line {line}: {error}") from None
         yield line, value
 
