@@ -24,8 +24,10 @@ def softmax_mean(values: Array, log_weights: Array, xp: ModuleType = np) -> Arra
     return (weights * values).sum(-2) / weights.sum(-2)
 
 
-def mean(values: Array, row_weights: Array = 0, xp: ModuleType = np) -> Array:
+def mean(values: Array, row_weights: Array | None = None, xp: ModuleType = np) -> Array:
     """From [..., rows, columns] to [..., columns]. `row_weights` is how training leaves rows out."""
+    if row_weights is None:
+        return values.sum(-2) / values.shape[-2]
     return softmax_mean(values, xp.zeros_like(values[..., 0]) + row_weights, xp)
 
 

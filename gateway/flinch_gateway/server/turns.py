@@ -10,6 +10,16 @@ RESTS = 4  # a chunk needs several iterations of the loop to get from the engine
 MOST_REQUESTS = 64  # of one key in one slice, since a step can also set off work that comes after the slice
 
 
+class _Slice:
+    def __init__(self) -> None:
+        self._earliest_end = time.monotonic() + SLICE_SECONDS
+        self._cpu_end = time.thread_time() + SLICE_SECONDS
+
+    def is_used_up(self) -> bool:
+        """Reading CPU time is a system call. It cannot run ahead of the clock, so most slices need only the clock."""
+        return time.monotonic() > self._earliest_end and time.thread_time() > self._cpu_end
+
+
 class Turns:
     """Such work runs in slices, and once a slice is used up the rest waits.
 
@@ -17,7 +27,7 @@ class Turns:
     """
 
     def __init__(self) -> None:
-        self._slice_ends: float | None = None
+        self._slice: _Slice | None = None
         self._is_watched = False
         self._waiting: dict[str | None, list[tuple[int, int, asyncio.Future[None]]]] = {}
         self._served: dict[str | None, float] = {}
@@ -31,17 +41,16 @@ class Turns:
             await self._wait(key, arrival)
 
     def _starts_now(self, key: str | None, arrival: int) -> bool:
-        now = time.thread_time()
-        if self._slice_ends is None:
-            self._slice_ends = now + SLICE_SECONDS
+        if self._slice is None:
+            self._slice = _Slice()
             self._watch()
-        elif now > self._slice_ends:
+        elif self._slice.is_used_up():
             return False
         in_slice = self._in_slice.setdefault(key, set())
         if len(in_slice) >= MOST_REQUESTS and arrival not in in_slice:
             return False
         in_slice.add(arrival)
-        self._served[key] = now
+        self._served[key] = time.monotonic()
         return True
 
     async def _wait(self, key: str | None, arrival: int) -> None:
@@ -55,14 +64,13 @@ class Turns:
             asyncio.get_running_loop().call_soon(self._end_slice)
 
     def _end_slice(self) -> None:
-        is_used_up = self._slice_ends is not None and time.thread_time() > self._slice_ends
-        self._rest(RESTS if is_used_up else 0)
+        self._rest(RESTS if self._slice and self._slice.is_used_up() else 0)
 
     def _rest(self, times: int) -> None:
         if times:
             asyncio.get_running_loop().call_later(REST_SECONDS, self._rest, times - 1)
             return
-        self._slice_ends, self._is_watched = None, False
+        self._slice, self._is_watched = None, False
         self._in_slice.clear()
         if self._waiting:
             for key in sorted(self._waiting, key=lambda key: self._served.get(key, 0)):

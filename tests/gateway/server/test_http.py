@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import socket
 from http.client import HTTPResponse
 from importlib.metadata import version
@@ -134,3 +135,21 @@ def test_health_follows_the_engine_even_one_that_gives_no_facts():
             card = gateway.http.get(f"/v1/models/{MODEL}@medical").json()
             assert (card["root"], card["max_model_len"]) == (MODEL, None)
             assert gateway.http.get("/version").json()["version"] == version("flinch-gateway")
+
+
+def test_a_client_that_waits_for_leave_to_send_its_body_gets_it(gateway, engine):
+    with connect(gateway) as connection:
+        head = HEAD.removesuffix(OFFER) + b"Expect: 100-continue\r\nContent-Length: %d\r\n\r\n" % len(BODY)
+        connection.sendall(head)
+        assert connection.recv(1000) == b"HTTP/1.1 100 Continue\r\n\r\n"
+        connection.sendall(BODY)
+        assert answer(connection)[0] == 200
+
+
+def test_pipelined_responses_keep_their_order_with_a_body_or_none(gateway):
+    lines = b"HEAD /nowhere", b"GET /health", b"HEAD /nowhere", b"GET /version"
+    requests = [line + b" HTTP/1.1\r\nHost: localhost\r\n" for line in lines]
+    with connect(gateway) as connection:
+        connection.sendall(b"\r\n".join(requests) + b"Connection: close\r\n\r\n")
+        heard = connection.makefile("rb").read()
+    assert re.findall(rb"HTTP/1.1 (\d+)", heard) == [b"404", b"200", b"404", b"200"] and heard.endswith(b"}")

@@ -16,7 +16,7 @@ from flinch_gateway.server.turns import MOST_REQUESTS, RESTS, SLICE_SECONDS, Tur
 
 @pytest.fixture
 def clock(monkeypatch):
-    clock = SimpleNamespace(now=1.0, thread_time=lambda: clock.now)
+    clock = SimpleNamespace(now=1.0, thread_time=lambda: clock.now, monotonic=lambda: clock.now)
     monkeypatch.setattr(turns, "time", clock)
     return clock
 
