@@ -8,6 +8,7 @@ from pathlib import Path
 
 import uvicorn
 from fastapi import FastAPI, Request, Response
+from transformers.utils.logging import disable_progress_bar
 
 from flinch_core.bundle.io import Bundle
 from flinch_core.errors import ApiError, FlinchError
@@ -90,6 +91,7 @@ def create_app(engine: EmbeddedEngine) -> FastAPI:
 
 def main() -> None:
     options = parser().parse_args()
+    disable_progress_bar()  # its lock starts a helper process, which reports a leak when the engine is stopped
     try:
         app = create_app(load(options))
     except FlinchError as error:
