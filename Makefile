@@ -9,14 +9,17 @@ BIN := .venv/bin
 SERVE_EXTRAS := $(if $(shell nvidia-smi -L >/dev/null 2>&1 && echo gpu),[vllm])
 INSTALL = $(BIN)/uv pip install --python $(BIN)/python --compile-bytecode --constraint constraints.txt --editable
 
-.PHONY: serve test test-clients test-deploy test-vllm lint dashboard bench soak bench-kernels bench-scorer bench-tap bench-engine bench-scale bench-fairness constraints
+.PHONY: serve test test-slow test-clients test-deploy test-vllm lint dashboard bench soak bench-kernels bench-scorer bench-tap bench-engine bench-scale bench-fairness constraints
 
 serve: .venv/.serve
 	@exec $(BIN)/flinch serve $(MODEL) $(ARGS)
 
 test: lint
 	@.ci/programs $(BIN)
-	$(BIN)/pytest -m "not vllm_modes and not deployment and not clients" $(ARGS)
+	$(BIN)/pytest -m "not vllm_modes and not deployment and not clients and not slow" $(ARGS)
+
+test-slow: .venv/.test
+	$(BIN)/pytest -m slow $(ARGS)
 
 test-clients: .venv/.test
 	$(BIN)/pytest -m clients tests/clients $(ARGS)

@@ -34,6 +34,8 @@ REPLIES = [
     (TRIVIA, "The film was directed by Peter Weir."),
 ]
 
+BACKENDS = ["embedded", pytest.param("vllm", marks=pytest.mark.slow)]
+
 both_ways = pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
 
 
@@ -73,7 +75,7 @@ def vllm():
     assert not survivors(processes)
 
 
-@pytest.fixture(params=["embedded", "vllm"])
+@pytest.fixture(params=BACKENDS)
 def gateway(request):
     return request.getfixturevalue(request.param)
 
@@ -164,6 +166,7 @@ def test_scoring_a_reply_gives_the_confidence_that_it_was_served_with(gateway):
     assert confidence(signal) == pytest.approx(answer.verdict["confidence"], abs=0.03)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("question", "reply"), REPLIES)
 def test_the_engines_agree_on_confidence(embedded, vllm, question, reply):
     urls = [f"unix:{gateway.engine_socket()}" for gateway in (embedded, vllm)]
@@ -171,7 +174,7 @@ def test_the_engines_agree_on_confidence(embedded, vllm, question, reply):
     assert ours == pytest.approx(theirs, abs=0.05)
 
 
-@pytest.mark.parametrize("backend", ["embedded", "vllm"])
+@pytest.mark.parametrize("backend", BACKENDS)
 def test_tapped_residuals_match_transformers(backend):
     if backend == "vllm" and sys.platform != "linux":
         pytest.skip("vLLM runs on Linux")

@@ -10,6 +10,8 @@ from testing.servers import SMALL, running
 
 ROOT = Path(__file__).parents[2]
 
+pytestmark = pytest.mark.slow
+
 
 def uv(*arguments):
     subprocess.run([Path(sys.executable).with_name("uv"), "--quiet", *arguments], check=True)

@@ -14,6 +14,7 @@ REQUEST = {"model": SMALL, "messages": [{"role": "user", "content": "Hi"}], "max
 SERVE = "serve", SMALL, "--backend", "embedded"
 
 
+@pytest.mark.slow
 def test_a_killed_or_hung_engine_gives_503_until_it_is_back_and_a_killed_gateway_leaves_nothing(tmp_path):
     (config := tmp_path / "flinch.yaml").write_text("limits: {health_seconds: 5}")
     with running(*SERVE, "--config", config) as gateway:

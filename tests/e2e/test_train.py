@@ -29,6 +29,7 @@ def data(tmp_path):
     return path
 
 
+@pytest.mark.slow
 def test_an_interrupted_run_resumes_and_its_bundle_is_served(data, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
     cache = tmp_path / "cache.sqlite"
