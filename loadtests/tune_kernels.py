@@ -13,7 +13,7 @@ from loadtests.bench_kernels import OUTPUTS, UNITS, Case, Tiling, device_microse
 
 HIDDEN, VOCABULARY, ROWS, DTYPE = 4096, 151936, (1, 64, 256), torch.bfloat16
 SHOWN = 5
-PROBE = [probe.Tiling(16, *sizes) for sizes in itertools.product([16, 32], [32, 64, 128], [4, 8], [3, 5])]
+PROBE = [probe.Tiling(16, *sizes) for sizes in itertools.product([64, 128], [128, 256], [4, 8, 16], [4, 8], [3])]
 TOKEN_STATS = [token_stats.Tiling(*sizes) for sizes in itertools.product([2048, 4096, 8192], [1, 2, 4], [4, 8])]
 
 

@@ -23,17 +23,17 @@ EPSILON = tl.constexpr(reference.EPSILON)
 OPERAND = tl.constexpr(tl.float32 if INTERPRETED else tl.bfloat16)
 # How many bf16 terms, of 8 significant bits each, it takes to hold a value exactly.
 TERMS = {torch.bfloat16: 1, torch.float16: 2, torch.float32: 3}
-FLOAT32_STAGES = 3  # more of its tiles would not fit in the smaller GPUs' shared memory
 
 
 class Tiling(NamedTuple):
-    """A program takes `rows` rows and `units` units. Each step gives each of its warps `depth` of the hidden size."""
+    """A program takes `rows` rows, `units` units and one of `splits` slices of the hidden size, `depth` at a time."""
 
     rows: int = 16
-    units: int = 16
-    depth: int = 64
+    units: int = 64
+    depth: int = 128
+    splits: int = 4
     warps: int = 4
-    stages: int = 5
+    stages: int = 4
 
 
 @jit
@@ -50,65 +50,77 @@ def probe_kernel(
     b1: tl.tensor,
     w2: tl.tensor,
     b2: tl.tensor,
-    partials: tl.tensor,
+    products: tl.tensor,
+    squares: tl.tensor,
     counters: tl.tensor,
     HIDDEN: tl.constexpr,
     OUTPUTS: tl.constexpr,
     TERMS: tl.constexpr,
-    WARPS: tl.constexpr,
-    STEPS: tl.constexpr,
+    SPLITS: tl.constexpr,
+    SLICE: tl.constexpr,
     UNIT_BLOCKS: tl.constexpr,
     BLOCK_ROWS: tl.constexpr,
     BLOCK_UNITS: tl.constexpr,
     BLOCK_DEPTH: tl.constexpr,
     BLOCK_OUTPUTS: tl.constexpr,
 ) -> None:
+    UNITS: tl.constexpr = UNIT_BLOCKS * BLOCK_UNITS
     unit_block = tl.program_id(0) % UNIT_BLOCKS
-    row_block = tl.program_id(0) // UNIT_BLOCKS
+    split = tl.program_id(0) // UNIT_BLOCKS % SPLITS
+    row_block = tl.program_id(0) // (UNIT_BLOCKS * SPLITS)
     row = row_block * BLOCK_ROWS + tl.arange(0, BLOCK_ROWS)
     unit = unit_block * BLOCK_UNITS + tl.arange(0, BLOCK_UNITS)
-    output = tl.arange(0, BLOCK_OUTPUTS)
     live = row < rows
 
     position = load_integers(index, row, live, index_wide)
     found = (position >= 0) & (position < positions)
     source = residual + position * residual_stride
-    # These are needed only after the loop, which hides the wait for them.
-    unit_bias, output_bias = tl.load(b1 + unit), tl.load(b2 + output)
-    heads = tl.load(w2 + unit[:, None] * BLOCK_OUTPUTS + output[None, :])
 
-    # A tile is too small for warps to share, so each has a batch of the products to itself.
-    product = tl.zeros((WARPS, BLOCK_ROWS, BLOCK_UNITS), tl.float32)
+    product = tl.zeros((BLOCK_ROWS, BLOCK_UNITS), tl.float32)
     remainder = tl.zeros_like(product)  # kept apart, as tensor cores truncate what they add to a larger sum
-    # The rows' product with themselves has their sums of squares on its diagonal, and keeps x in the cores' layout.
-    diagonal = (row[:, None] == row[None, :])[None, :, :]
-    gram = tl.zeros((WARPS, BLOCK_ROWS, BLOCK_ROWS), tl.float32)
-    for step in range(STEPS):
-        k = (step * WARPS + tl.arange(0, WARPS))[:, None] * BLOCK_DEPTH + tl.arange(0, BLOCK_DEPTH)[None, :]
-        x = tl.load(source[None, :, None] + k[:, None, :], found[None, :, None] & (k < HIDDEN)[:, None, :], other=0.0)
-        w = tl.load(w1 + unit[None, None, :] * (STEPS * WARPS * BLOCK_DEPTH) + k[:, :, None]).to(OPERAND)
-        term, rest = x.to(tl.bfloat16), x.to(tl.float32)
-        product = tl.dot(term.to(OPERAND), w, product)
-        for _ in tl.static_range(TERMS - 1):
-            rest -= term.to(tl.float32)
-            term = rest.to(tl.bfloat16)
-            remainder = tl.dot(term.to(OPERAND), w, remainder)
+    square = tl.zeros((BLOCK_ROWS, BLOCK_DEPTH), tl.float32)
+    for step in range(SLICE // BLOCK_DEPTH):
+        k = split * SLICE + step * BLOCK_DEPTH + tl.arange(0, BLOCK_DEPTH)
+        x = tl.load(source[:, None] + k[None, :], found[:, None] & (k < HIDDEN)[None, :], other=0.0)
+        w = tl.load(w1 + unit[None, :] * (SPLITS * SLICE) + k[:, None]).to(OPERAND)
+        rest = x.to(tl.float32)
+        square += rest * rest
         if TERMS == 1:
-            x = x.to(OPERAND)
-        gram += tl.where(diagonal, tl.dot(x, tl.permute(x, (0, 2, 1)), input_precision="tf32x3"), 0.0)
+            product = tl.dot(x.to(OPERAND), w, product)
+        else:
+            term = rest.to(tl.bfloat16)
+            product = tl.dot(term.to(OPERAND), w, product)
+            for _ in tl.static_range(TERMS - 1):
+                rest -= term.to(tl.float32)
+                term = rest.to(tl.bfloat16)
+                remainder = tl.dot(term.to(OPERAND), w, remainder)
+    if TERMS > 1:
+        product += remainder
 
-    squares = tl.sum(tl.sum(gram, 2), 0)
-    # An overflowed norm would scale the row to zero, and the biases alone would pass for a score.
-    scale = tl.where(found & (squares < float("inf")), tl.rsqrt(squares / HIDDEN + EPSILON), float("nan"))
-    hidden = tl.sum(product + remainder, 0) * scale[:, None] + unit_bias[None, :]
-    hidden = tl.maximum(hidden, 0.0, propagate_nan=tl.PropagateNan.ALL)
-    slots = partials + row[:, None] * (UNIT_BLOCKS * BLOCK_OUTPUTS) + output[None, :]
-    tl.store(slots + unit_block * BLOCK_OUTPUTS, tl.dot(hidden, heads, input_precision="tf32x3"), live[:, None])
+    slot = row * SPLITS
+    tl.store(products + (slot + split)[:, None] * UNITS + unit[None, :], product, live[:, None])
+    tl.store(squares + slot + split, tl.sum(square, 1), live & (unit_block == 0))
 
-    if arrives_last(counters + row_block, UNIT_BLOCKS):
-        result = tl.broadcast_to(output_bias[None, :], (BLOCK_ROWS, BLOCK_OUTPUTS))
+    if arrives_last(counters + row_block, UNIT_BLOCKS * SPLITS):
+        total = tl.zeros((BLOCK_ROWS,), tl.float32)
+        for part in tl.static_range(SPLITS):
+            total += tl.load(squares + slot + part, live, other=0.0, cache_modifier=".cg")
+        # An overflowed norm would scale the row to zero, and the biases alone would pass for a score.
+        scale = tl.where(found & (total < float("inf")), tl.rsqrt(total / HIDDEN + EPSILON), float("nan"))
+
+        output = tl.arange(0, BLOCK_OUTPUTS)
+        result = tl.zeros((BLOCK_ROWS, BLOCK_OUTPUTS), tl.float32)
         for block in tl.static_range(UNIT_BLOCKS):
-            result += tl.load(slots + block * BLOCK_OUTPUTS, live[:, None], other=0.0, cache_modifier=".cg")
+            unit = block * BLOCK_UNITS + tl.arange(0, BLOCK_UNITS)
+            hidden = tl.zeros((BLOCK_ROWS, BLOCK_UNITS), tl.float32)
+            for part in tl.static_range(SPLITS):
+                partial = products + (slot + part)[:, None] * UNITS + unit[None, :]
+                hidden += tl.load(partial, live[:, None], other=0.0, cache_modifier=".cg")
+            hidden = hidden * scale[:, None] + tl.load(b1 + unit)[None, :]
+            hidden = tl.maximum(hidden, 0.0, propagate_nan=tl.PropagateNan.ALL)
+            heads = tl.load(w2 + unit[:, None] * BLOCK_OUTPUTS + output[None, :])
+            result += tl.dot(hidden, heads, input_precision="tf32x3")
+        result += tl.load(b2 + output)[None, :]
         tl.store(out + row[:, None] * out_stride + output[None, :], result, live[:, None] & (output < OUTPUTS)[None, :])
 
 
@@ -122,22 +134,22 @@ def probe_variant(hidden: int, units: int, outputs: int, dtype: torch.dtype, ali
         "w1": "*bf16" + ALIGNED,
         "counters": "*i32",
         **dict.fromkeys(["positions", "index_wide", "rows", "out_stride"], "i32"),
-        **dict.fromkeys(["b1", "w2", "b2", "partials"], "*fp32" + ALIGNED),
+        **dict.fromkeys(["b1", "w2", "b2", "products", "squares"], "*fp32" + ALIGNED),
     }
+    steps = triton.cdiv(hidden, tiling.depth * tiling.splits)
     constants = {
         "HIDDEN": hidden,
         "OUTPUTS": outputs,
         "TERMS": TERMS[dtype],
-        "WARPS": tiling.warps,
-        "STEPS": triton.cdiv(hidden, tiling.warps * tiling.depth),
+        "SPLITS": triton.cdiv(hidden, steps * tiling.depth),
+        "SLICE": steps * tiling.depth,
         "UNIT_BLOCKS": triton.cdiv(units, tiling.units),
         "BLOCK_ROWS": tiling.rows,
         "BLOCK_UNITS": tiling.units,
         "BLOCK_DEPTH": tiling.depth,
         "BLOCK_OUTPUTS": max(16, triton.next_power_of_2(outputs)),
     }
-    stages = min(tiling.stages, FLOAT32_STAGES) if dtype is torch.float32 else tiling.stages
-    return Variant(probe_kernel, arguments, constants, tiling.warps, stages)
+    return Variant(probe_kernel, arguments, constants, tiling.warps, tiling.stages)
 
 
 class Probe:
@@ -165,14 +177,15 @@ class Probe:
             self._launcher(dtype, aligned)
 
         sizes = self._variant(dtype, True).constants
-        self._programs, outputs = sizes["UNIT_BLOCKS"], sizes["BLOCK_OUTPUTS"]
-        units, hidden = self._programs * sizes["BLOCK_UNITS"], sizes["STEPS"] * sizes["WARPS"] * sizes["BLOCK_DEPTH"]
+        splits, units, outputs = sizes["SPLITS"], sizes["UNIT_BLOCKS"] * sizes["BLOCK_UNITS"], sizes["BLOCK_OUTPUTS"]
+        self._programs = splits * sizes["UNIT_BLOCKS"]
         self._state = (
-            _padded(w1.T, torch.bfloat16, units, hidden),
+            _padded(w1.T, torch.bfloat16, units, splits * sizes["SLICE"]),
             _padded(b1, torch.float32, units),
             _padded(w2, torch.float32, units, outputs),
             _padded(b2, torch.float32, outputs),
-            w1.new_empty((max_rows, self._programs, outputs), dtype=torch.float32),
+            w1.new_empty((max_rows, splits, units), dtype=torch.float32),
+            w1.new_empty((max_rows, splits), dtype=torch.float32),
             w1.new_zeros(triton.cdiv(max_rows, self._tiling.rows), dtype=torch.int32),
         )
 
