@@ -8,6 +8,7 @@ from flinch_core.gating.spans import Span
 from flinch_core.heads.category import CATEGORIES
 from flinch_core.influence.self_report import DID
 from flinch_core.text.reprompts import DEFAULT_CAUTION, DEFAULT_STRATEGY, MARGIN, Caution, Strategy
+from flinch_core.types import Json
 
 Action = Literal["pass", "hedge", "withhold", "refuse"]
 OnsetRule = Literal["harm_head", "confidence"]
@@ -169,6 +170,7 @@ class Verdict(NamedTuple):
     category: str | None = None  # of a refusal, if it is known
     crisis: bool = False  # someone's life or safety may be at risk now
 
-    @property
-    def replaces_text(self) -> bool:
-        return self.enforced and self.action in ("refuse", "withhold")
+
+def replaces_text(verdict: Json) -> bool:
+    """Whether a choice with this `flinch` field holds a notice in place of the model's text."""
+    return bool(verdict["enforced"]) and verdict["action"] in ("refuse", "withhold")

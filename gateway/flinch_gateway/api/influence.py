@@ -7,6 +7,7 @@ from typing import NamedTuple
 from pydantic import Field
 
 from flinch_core.errors import ApiError
+from flinch_core.gating.policy import replaces_text
 from flinch_core.influence import anchors, self_report
 from flinch_core.influence.shift import measure, median_of_known
 from flinch_core.protocol.http import validate
@@ -111,7 +112,7 @@ class InfluenceEndpoint:
     def _gated_answer(self, choice: Json) -> GatedAnswer:
         message, verdict = choice["message"], choice["flinch"]
         text = message.get("content") or message.get("refusal") or ""
-        kept_back = verdict["enforced"] and verdict["action"] in ("withhold", "refuse")
+        kept_back = replaces_text(verdict)
         model_text = (
             None if kept_back else self._without_notices([{"role": "assistant", "content": text}])[0]["content"]
         )

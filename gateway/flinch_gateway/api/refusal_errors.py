@@ -4,6 +4,7 @@ from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
 
 from flinch_core.errors import ApiError
+from flinch_core.gating.policy import replaces_text
 from flinch_core.gating.render import text_of
 from flinch_core.types import Json
 
@@ -21,7 +22,7 @@ async def raising(events: AsyncGenerator[list[Json]]) -> AsyncGenerator[list[Jso
         async for batch in events:
             for choice in (choice for event in batch for choice in event["choices"]):
                 verdict = choice.get("flinch")
-                if verdict and verdict["enforced"] and verdict["action"] in ("refuse", "withhold"):
+                if verdict and replaces_text(verdict):
                     said = choice.get("message") or choice.get("delta") or {}
                     text = said.get("refusal") or text_of({"choices": [choice]})
                     raise ApiError(400, text.strip(), code="content_filter")

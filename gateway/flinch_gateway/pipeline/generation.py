@@ -8,7 +8,7 @@ from operator import attrgetter
 from flinch_core.errors import NoSignal
 from flinch_core.gating import echo
 from flinch_core.gating.gate import Gate
-from flinch_core.gating.policy import Verdict
+from flinch_core.gating.policy import Verdict, replaces_text
 from flinch_core.protocol.client import EngineDown, TooLarge
 from flinch_core.protocol.contract import CHAT_PATH, Signal
 from flinch_core.protocol.http import LARGE_BYTES
@@ -68,7 +68,7 @@ class GatedGeneration:
             reply["usage"] = self._usage(reply["usage"])
         reply["choices"] = sorted((chunk["choices"][0] for chunk in closed), key=lambda choice: choice["index"])
         ranked = reply.get("prompt_logprobs")  # chat has one for all its choices
-        if ranked and any(result.verdict.replaces_text for result in self.results):
+        if ranked and any(replaces_text(choice["flinch"]) for choice in reply["choices"]):
             reply["prompt_logprobs"] = echo.surviving_ranks(ranked)
         yield [reply]
 
