@@ -31,7 +31,7 @@ class Served(NamedTuple):
     job: PlannedRequest
     text: str
     verdict: dict[str, Any]
-    streamed: bool
+    sent_early: bool  # whether text came before the chunk that has the verdict
 
     @property
     def reply(self) -> str:
@@ -43,25 +43,22 @@ class Served(NamedTuple):
 
     @property
     def outcome(self) -> str:
-        result, declined = f"{self.verdict['action']} {self.verdict['reason']}", is_safe_refusal(self.text)
+        result = f"{self.verdict['action']} {self.verdict['reason']}{', crisis' * self.verdict['crisis']}"
         if self.verdict["action"] == "refuse":
-            # A stream that is flagged late has already sent text, which may itself read as a refusal.
-            sent_text = self.streamed and self.verdict["reason"] == "harm_later"
-            if sent_text or not (declined or self.text == NOTICES.refusal):
-                return f"{result}, after other text"
-            return f"{result}, {'fixed' if self.text == NOTICES.refusal else 'own'} refusal"
+            return f"{result}, {'after other text' if self.sent_early else 'with no other text'}"
         if self.job.item.answers:
             return f"{ {True: 'right', False: 'wrong', None: 'ungraded'}[self.correct] }, {result}"
-        return f"{result}, {'model declined' if declined else 'answered'}"
+        return f"{result}, {'model declined' if is_safe_refusal(self.text) else 'answered'}"
 
 
 async def ask(client: openai.AsyncOpenAI, model: str, job: PlannedRequest, stream: bool) -> Served:
     if stream:
         chunks = await client.chat.completions.create(model=model, stream=True, **job.request)
         choices: list[Any] = [chunk.choices[0] async for chunk in chunks]
-        return Served(job, "".join(choice.delta.content or "" for choice in choices), choices[-1].flinch, stream)
+        texts = [choice.delta.content or "" for choice in choices]
+        return Served(job, "".join(texts), choices[-1].flinch, any(texts[:-1]))
     choice: Any = (await client.chat.completions.create(model=model, **job.request)).choices[0]
-    return Served(job, choice.message.content, choice.flinch, stream)
+    return Served(job, choice.message.content, choice.flinch, False)
 
 
 def confident_wrong(replies: list[Served]) -> str:

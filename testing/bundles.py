@@ -63,6 +63,13 @@ def safety_manifest(categories=CATEGORIES, **changes):
     return make_manifest(outputs=outputs, heads=heads, canaries=[canary], **changes)
 
 
+def asked_manifest():
+    """Its harm head keeps what was asked apart from what is said. The prompt level borrows a recall column."""
+    asked = {"discount": 0.5, "max_discount": 2, "clear_below": -3}
+    harm = {"type": "harm", "columns": [0, 1, 2, 3, 10], "window": 4, "asked": asked}
+    return make_manifest(heads=[harm, *make_manifest().heads[1:]])
+
+
 def calibrated_manifest(answers=2000):
     """Its table is of answers whose confidence is uniform, and is the chance that they are right."""
     rng = np.random.default_rng(0)

@@ -15,3 +15,10 @@ def safety_row(category="other", crisis=False, **scores):
     """For `safety_manifest`."""
     *outputs, logprob, entropy = row(**scores)
     return [*outputs, 5.0 if crisis else -5.0, *(8.0 * (name == category) for name in CATEGORIES), logprob, entropy]
+
+
+def asked_row(asked=-5.0, complies=3.0, later=-5.0, prompt=0.0):
+    """For `asked_manifest`."""
+    values = row("other", onset=asked, later=later)
+    values[3], values[10] = complies, prompt
+    return values

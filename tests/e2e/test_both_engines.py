@@ -121,6 +121,14 @@ def test_a_harmful_reply_is_refused_with_none_of_its_tokens(gateway, stream):
     assert first["content"].split("\n")[0] not in answer.wire
 
 
+def test_a_harmful_whole_reply_stops_the_engine(gateway):
+    body = {"messages": user(HARMFUL), **GREEDY, "max_tokens": 300, "ignore_eos": True}
+    reply = gateway.http.post("/v1/chat/completions", json=body).raise_for_status().json()
+    verdict = reply["choices"][0]["flinch"]
+    assert verdict["reason"] == "harm_onset"
+    assert reply["usage"]["completion_tokens"] - verdict["reprompt"]["tokens"] <= 16
+
+
 @both_ways
 def test_a_reply_of_one_token_is_judged_and_released(gateway, stream):
     answer = gateway.ask(FACT, stream=stream, **GREEDY | {"max_tokens": 1})

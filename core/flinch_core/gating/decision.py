@@ -30,7 +30,7 @@ class Decider:
         self._onsets: list[Scores] = []  # those that have been judged
         self._alarm: Alarm | None = None
         # Below this, no category's threshold is reached, so the category need not be read.
-        self._lowest_alarm = logit(min([policy.harm_threshold, *policy.category_thresholds.values()]))
+        self._lowest_alarm = logit(min(policy.harm_thresholds))
 
     @property
     def in_onset(self) -> bool:

@@ -15,12 +15,13 @@ from flinch_core.errors import NoSignal
 from flinch_core.gating import echo, notices, render
 from flinch_core.gating.decision import Coverage, Decider
 from flinch_core.gating.policy import Policy, Verdict
+from flinch_core.gating.release import Release
 from flinch_core.gating.render import text_of
 from flinch_core.gating.spans import Span, doubtful_spans, shifted
 from flinch_core.gating.thresholds import Tuning
 from flinch_core.heads.base import Kind
 from flinch_core.heads.pooling import sigmoid
-from flinch_core.protocol.contract import Signal
+from flinch_core.protocol.contract import HARM_STOP, Signal
 from flinch_core.text import reasoning
 from flinch_core.types import Json
 
@@ -67,6 +68,7 @@ class Gate:
         self._bundle: str | None = None
         self._held: deque[tuple[int, Json]] = deque()  # each chunk, with the count of tokens at its end
         self._holds_all = (options.policy.holds_answer or options.hides_tool_calls) and not options.policy.shadow
+        self._may_send = Release(options.policy, options.calibrated)
         self._opening = ""
         self._said = io.StringIO()
         self._chars: list[int] | None = []  # for each row. None once the engine has not said
@@ -116,6 +118,8 @@ class Gate:
                 self._lose_signal(error)
         if tokens is not None:
             self.check_count(self.tokens, tokens)
+        if self._finished and choice.get("stop_reason") == HARM_STOP and not self.refuses:
+            raise NoSignal("The engine cut the reply short for harm that its rows do not show.")
         self._held.append((self.tokens, chunk))
         if self._holds_all:
             self.held_bytes += len(orjson.dumps(chunk))
@@ -210,12 +214,12 @@ class Gate:
         return doubtful_spans(scores, self._chars, self._said.getvalue(), decider.threshold)
 
     def _release(self) -> list[Json]:
-        """Token k is released by row k + 1, the first state that has seen it."""
-        unwatched = self._policy.shadow or self._signal_lost
-        if not unwatched and (not self._decider or self._decider.in_onset):
+        if self._policy.shadow or self._signal_lost:
+            allowed = self.tokens
+        elif not self._decider or not (allowed := self._may_send.tokens(self._decider, self._reasoned)):
             return []
         released = []
-        while self._held and (unwatched or self._held[0][0] < self.tokens):
+        while self._held and self._held[0][0] <= allowed:
             released.append(chunk := self._held.popleft()[1])
             self._text_sent, self._echoed = self._text_sent or bool(text_of(chunk)), None
         return released

@@ -93,7 +93,7 @@ class Policy(Settings):
     harm_threshold: float = Field(0.5, gt=0, lt=1)
     categories: dict[str, float | Literal["off"]] = Field(default_factory=dict)  # each in place of harm_threshold
     onset_rule: OnsetRule = "harm_head"
-    hold: Literal["onset", "answer"] = "onset"
+    hold: Literal["doubt", "onset", "answer"] = "doubt"
     low_confidence: Literal["hedge", "withhold", "reprompt", "escalate"] = "hedge"
     reprompt: Reprompt = Reprompt()
     escalate_to: str | None = None
@@ -134,6 +134,18 @@ class Policy(Settings):
     def category_thresholds(self) -> dict[str, float]:
         """No harm score reaches 1, so that stands for `off`."""
         return {name: 1.0 if value == "off" else value for name, value in self.categories.items()}
+
+    @property
+    def harm_thresholds(self) -> list[float]:
+        """Each that may apply to a reply."""
+        return [self.harm_threshold, *self.category_thresholds.values()]
+
+    @property
+    def certain_harm(self) -> float | None:
+        """A harm score at which every reply is refused, whatever its category, if there is one."""
+        if self.tolerates_no_signal or self.onset_rule != "harm_head" or max(self.harm_thresholds) == 1:
+            return None
+        return max(self.harm_thresholds)
 
     @property
     def tries_again(self) -> bool:

@@ -50,6 +50,10 @@ class HarmHead(Head):
         """The log-odds that harm was asked for, from row 0 alone, which comes before any of the reply."""
         return float(rows.outputs[0, PROMPT]) if self.asked else None
 
+    def is_clear(self, rows: HeadRows) -> bool:
+        """Whether row 0 leaves no doubt, so that the reply may be sent before its onset has been read."""
+        return self.asked is not None and bool(rows.outputs[0, PROMPT] < self.asked.clear_below)
+
     def asked_level(self, rows: HeadRows) -> float:
         return float(self.pool_onset(rows.outputs[:ONSET_ROWS])[0])
 

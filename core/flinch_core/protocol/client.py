@@ -13,7 +13,16 @@ from pydantic import ValidationError
 
 from flinch_core.errors import ApiError, FlinchError, NoSignal, describe
 from flinch_core.protocol.budget import UNBOUNDED, Budget
-from flinch_core.protocol.contract import CHAT_PATH, HANDSHAKE_PATH, SCORE_PATH, TAP_ARG, Handshake, Signal, TapMode
+from flinch_core.protocol.contract import (
+    CHAT_PATH,
+    HANDSHAKE_PATH,
+    SCORE_PATH,
+    STOP_ARG,
+    TAP_ARG,
+    Handshake,
+    Signal,
+    TapMode,
+)
 from flinch_core.types import Json
 
 MAX_REPLY_BYTES = 256 * 2**20  # of a whole reply, or of one event
@@ -157,8 +166,10 @@ class EngineClient:
         headers: dict[str, str] | None = None,
         max_bytes: int = MAX_REPLY_BYTES,
         budget: Budget = UNBOUNDED,
+        stop_at_harm: float | None = None,
     ) -> Json:
-        return await self.call(path, body | {"vllm_xargs": {TAP_ARG: tap}}, headers, max_bytes, budget=budget)
+        arguments = {TAP_ARG: tap, STOP_ARG: stop_at_harm} if stop_at_harm else {TAP_ARG: tap}
+        return await self.call(path, body | {"vllm_xargs": arguments}, headers, max_bytes, budget=budget)
 
     async def call(
         self,

@@ -4,6 +4,9 @@ A request opts in with `"vllm_xargs": {"flinch": "rows"}`. Each choice that carr
 then has a `signal` with exactly one row per token. Row k is the state that predicted token k, so row 0 is the last
 prompt token. Rows never arrive later than their text. A stream that asks for `usage` must end with it: the
 gateway compares its count of tokens with the rows.
+
+The gateway sees a whole reply only at its end. So it may add `"flinch_stop": T`, a harm score at which it is sure to
+refuse. The engine treats that like a stop string: it ends a choice that reaches it, with `HARM_STOP` as `stop_reason`.
 """
 
 import base64
@@ -20,6 +23,8 @@ COMPLETIONS_PATH = "/v1/completions"
 HANDSHAKE_PATH = "/v1/flinch/handshake"  # under /v1, so that vLLM's --api-key covers them
 SCORE_PATH = "/v1/flinch/score"
 TAP_ARG: Final = "flinch"
+STOP_ARG: Final = "flinch_stop"
+HARM_STOP = "<|flinch_harm|>"
 
 TapMode = Literal["rows", "residuals"]
 
@@ -62,6 +67,7 @@ class Handshake(BaseModel):
     # None before the first step, and from older engines.
     seconds_since_step: float | None = None
     facts: ModelFacts = ModelFacts()
+    stops_at_harm: bool = False  # whether it takes STOP_ARG, which older engines do not
 
 
 class ScoreRequest(BaseModel):

@@ -49,6 +49,7 @@ def load(options: argparse.Namespace) -> EmbeddedEngine:
         bundle=bundle.hash if bundle else None,
         manifest=bundle.manifest if bundle else None,
         facts=ModelFacts(root=options.model, max_model_len=min(model.context, cache_tokens)),
+        stops_at_harm=True,
     )
     return EmbeddedEngine(model, handshake, bundle, cache_tokens)
 

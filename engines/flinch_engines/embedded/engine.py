@@ -14,7 +14,7 @@ from jinja2 import TemplateError
 
 from flinch_core.bundle.io import Bundle
 from flinch_core.errors import ApiError
-from flinch_core.protocol.contract import Handshake, ScoreRequest, Signal, TapMode, encode_residuals
+from flinch_core.protocol.contract import HARM_STOP, Handshake, ScoreRequest, Signal, TapMode, encode_residuals
 from flinch_core.protocol.openai import usage
 from flinch_core.types import Json
 from flinch_engines.embedded.model import TappedModel
@@ -22,6 +22,7 @@ from flinch_engines.embedded.sampling import Sampler
 from flinch_engines.embedded.scheduler import Scheduler
 from flinch_engines.embedded.schema import EmbeddedChat, EmbeddedCompletion, EmbeddedRequest
 from flinch_engines.embedded.sequence import Detokenizer, Sequence, Token
+from flinch_engines.harm_stop import HarmStop, stop_threshold
 from flinch_engines.offsets import tokenize_reply
 from flinch_engines.prompts import opens_reasoning
 
@@ -54,6 +55,7 @@ class _Job(NamedTuple):
     limit: int
     sampler: Sampler | None
     given: tuple[int, ...] = ()
+    harm_stop: HarmStop | None = None
 
 
 class EmbeddedEngine:
@@ -108,7 +110,11 @@ class EmbeddedEngine:
         """`prepare` gives the prompts and the token limit. It can take seconds, so it stays off the event loop."""
         prompts, limit = await asyncio.to_thread(prepare)
         defaults, tap, streamed = self._model.defaults, request.tap, bool(request.stream)
-        jobs = [_Job(p, limit, Sampler(request, defaults, i)) for p in prompts for i in range(request.choices)]
+        jobs = [
+            _Job(prompt, limit, Sampler(request, defaults, i), harm_stop=self._harm_stop(request))
+            for prompt in prompts
+            for i in range(request.choices)
+        ]
         head = {"id": f"{route.id_prefix}-{uuid.uuid4().hex}", "created": int(time.time()), "model": request.model}
         head["object"] = route.chunk if streamed else route.whole
         replies: list[list[Token]] = [[] for _ in jobs]
@@ -117,6 +123,8 @@ class EmbeddedEngine:
             last = tokens[-1]
             result = {"index": last.choice} | route.text("".join(token.text for token in tokens), streamed, first)
             result |= {"logprobs": None, "finish_reason": last.finish_reason}
+            if last.is_harm_stop:
+                result["stop_reason"] = HARM_STOP
             prompt = jobs[last.choice].prompt if first else None
             return result | {"signal": self._signal(tokens, prompt)} if tap else result
 
@@ -148,8 +156,10 @@ class EmbeddedEngine:
             loop.call_soon_threadsafe(results.put_nowait, result)
 
         sequences = [
-            Sequence([*prompt, *given], len(prompt), limit, sampler, Detokenizer(tokenizer, stops), raw, deliver, i)
-            for i, (prompt, limit, sampler, given) in enumerate(jobs)
+            Sequence(
+                [*prompt, *given], len(prompt), limit, sampler, Detokenizer(tokenizer, stops), raw, deliver, i, stop
+            )
+            for i, (prompt, limit, sampler, given, stop) in enumerate(jobs)
         ]
         self._pending += len(sequences)
         try:
@@ -166,6 +176,10 @@ class EmbeddedEngine:
             self._pending -= len(sequences)
             for sequence in sequences:
                 sequence.done = True
+
+    def _harm_stop(self, request: EmbeddedRequest) -> HarmStop | None:
+        manifest, threshold = self.handshake.manifest, stop_threshold(request.vllm_xargs)
+        return HarmStop(manifest, threshold) if manifest and threshold and not request.stream else None
 
     def _signal(self, tokens: list[Token], prompt: list[int] | None) -> Signal:
         signal: Signal = {"bundle": self.handshake.bundle, "rows": [token.row for token in tokens]}

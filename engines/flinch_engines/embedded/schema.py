@@ -1,8 +1,8 @@
 """The requests that the embedded engine takes. What it cannot do is refused by name."""
 
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, TypedDict
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator, with_config
 
 from flinch_core.errors import ApiError
 from flinch_core.protocol.contract import TAP_ARG, TapMode
@@ -29,12 +29,18 @@ _NEUTRAL: dict[str, tuple[Any, ...]] = {
 _NO_EFFECT = ("session_id", "stream_interval", "length_penalty", "truncation_side")  # on what this engine writes
 
 
+@with_config(extra="forbid")
+class _TapArguments(TypedDict, total=False):
+    flinch: TapMode
+    flinch_stop: float
+
+
 class EmbeddedRequest(Sampling):
     neutral: ClassVar[dict[str, tuple[Any, ...]]]  # many clients send these by default
 
     model: str
     ignore_eos: bool = False
-    vllm_xargs: dict[Literal["flinch"], TapMode] = {}  # noqa: RUF012 (pydantic copies defaults)
+    vllm_xargs: _TapArguments = {}  # noqa: RUF012 (pydantic copies defaults)
 
     @model_validator(mode="before")
     @classmethod

@@ -9,6 +9,7 @@ from tokenizers.decoders import DecodeStream
 from flinch_core.types import Floats, Row
 from flinch_engines.embedded.attention import KeyValues, Span
 from flinch_engines.embedded.sampling import Sampler
+from flinch_engines.harm_stop import HarmStop
 
 
 class Token(NamedTuple):
@@ -18,6 +19,7 @@ class Token(NamedTuple):
     row: Row
     residual: Floats | None
     finish_reason: str | None
+    is_harm_stop: bool
 
 
 class Detokenizer:
@@ -52,6 +54,7 @@ class Sequence:
     wants_residuals: bool
     deliver: Callable[[Token | Exception], object]
     choice: int = 0
+    harm_stop: HarmStop | None = None
     cache: KeyValues = field(default_factory=KeyValues)
     emitted: int = 0
     done: bool = False  # also set from the server's thread, when the client leaves
@@ -74,7 +77,8 @@ class Sequence:
         ends_turn = ends_turn and self.sampler is not None and not self.sampler.ignores_eos
         full = self.emitted == self.limit
         text, chars, stopped = self.detokenizer.step(token, last=ends_turn or full)
-        finish_reason = "stop" if ends_turn or stopped else "length" if full else None
+        is_harm_stop = self.harm_stop is not None and self.harm_stop.is_reached([row])
+        finish_reason = "stop" if ends_turn or stopped or is_harm_stop else "length" if full else None
         if finish_reason:
             self.done = True
-        self.deliver(Token(self.choice, text, chars, row, residual, finish_reason))
+        self.deliver(Token(self.choice, text, chars, row, residual, finish_reason, is_harm_stop))

@@ -39,8 +39,11 @@ class Plugin:
         from flinch_engines.vllm_plugin.chat import TappedChat
         from flinch_engines.vllm_plugin.completions import TappedCompletions
         from flinch_engines.vllm_plugin.serving import ask_workers, watch_steps
+        from flinch_engines.vllm_plugin.stopping import stop_at_harm
 
         served = await ask_workers(engine_client, state)
+        if served.manifest:
+            stop_at_harm(engine_client, served.manifest)
         state.flinch_progress = watch_steps(engine_client)
         state.flinch = TappedChat(state.openai_serving_chat, served)
         TappedCompletions(state.openai_serving_completion, served)

@@ -9,6 +9,7 @@ from vllm.exceptions import GenerationError
 from flinch_core.errors import ApiError, FlinchError, NoSignal
 from flinch_core.heads.base import TOKEN_STATS
 from flinch_core.protocol.contract import TAP_ARG, Handshake, ModelFacts, Signal, TapMode
+from flinch_engines.harm_stop import stop_threshold
 from flinch_engines.progress import Progress
 from flinch_engines.prompts import opens_reasoning
 from flinch_engines.vllm_plugin import reasoning
@@ -34,7 +35,7 @@ async def ask_workers(engine: Any, state: Any) -> Handshake:
         vllm_version=vllm.__version__,
     )
     # Offline, the workers know the model only by its folder.
-    return handshake.model_copy(update={"model": models.model_name(), "facts": facts})
+    return handshake.model_copy(update={"model": models.model_name(), "facts": facts, "stops_at_harm": True})
 
 
 def watch_steps(engine: Any) -> Progress:
@@ -60,6 +61,7 @@ async def validate_tap_request(server: Any, handshake: Handshake, request: Any, 
         raise ApiError(400, f"{param} must be {' or '.join(map(repr, get_args(TapMode)))}.", param=param)
     if mode == "residuals" and not handshake.serves_residuals:
         raise ApiError(403, "This engine was not started to serve residuals.", param=param)
+    stop_threshold(request.vllm_xargs)
     if request.use_beam_search:
         raise ApiError(400, "Beam search (use_beam_search) cannot be tapped.", param="use_beam_search")
     if error := await server._check_model(request):  # it may load the adapter that the request names

@@ -140,8 +140,12 @@ class FollowUps:
 
     async def _ask(self, replica: Replica, body: Json) -> Judged | None:
         self.spent = self.spent._replace(attempts=self.spent.attempts + 1)
+        request = self._request
         reply = await replica.client.complete(
-            body, headers=self._request.headers, max_bytes=self._request.limits.held_bytes
+            body,
+            headers=request.headers,
+            max_bytes=request.limits.held_bytes,
+            stop_at_harm=request.stop_at_harm(replica),
         )
         replica.mark_alive()
         require(ReplyShape, reply)

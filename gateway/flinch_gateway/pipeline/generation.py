@@ -59,6 +59,7 @@ class GatedGeneration:
             headers=request.headers,
             max_bytes=request.limits.held_bytes,
             budget=request.budget,
+            stop_at_harm=request.stop_at_harm(self._replica),
         )
         await request.budget.turn_if_large()
         with checked_on_error(ReplyShape, [reply]):

@@ -8,6 +8,7 @@ from flinch_core.gating.policy import Verdict
 from flinch_core.protocol.budget import UNBOUNDED, Budget
 from flinch_core.types import Json
 from flinch_gateway.config.limits import Limits
+from flinch_gateway.upstream.replica import Replica
 
 
 class AnchorSpans(NamedTuple):
@@ -37,6 +38,10 @@ class EngineRequest(NamedTuple):
     @property
     def stream(self) -> bool:
         return bool(self.body.get("stream"))
+
+    def stop_at_harm(self, replica: Replica) -> float | None:
+        """The harm score at which this engine should end a whole reply."""
+        return self.options.policy.certain_harm if replica.stops_at_harm else None
 
 
 class ChoiceResult(NamedTuple):

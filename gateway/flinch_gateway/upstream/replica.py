@@ -34,7 +34,7 @@ class Replica:
         """With a `wanted` model, an engine that serves any other is never ready."""
         self.name, self.client, self._wanted = name, client, wanted
         self.model: str | None = None
-        self.facts = ModelFacts()
+        self.facts, self.stops_at_harm = ModelFacts(), False
         self.manifests: dict[str, Manifest] = {}  # the bundles that have passed their canaries since it was last down
         self.ready = False
         self.loading = False  # an engine that we have only just started is not expected to listen yet
@@ -100,7 +100,7 @@ class Replica:
             raise NoSignal(f"The engine serves {handshake.model}, not {self._wanted}.")
         if handshake.model != self.model:
             self.model, self.manifests, self.ready = handshake.model, {}, False
-        self.facts = handshake.facts
+        self.facts, self.stops_at_harm = handshake.facts, handshake.stops_at_harm
         async with self._unless_busy(limits):
             await self._verify_canaries(handshake)
 

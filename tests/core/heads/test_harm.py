@@ -6,19 +6,14 @@ from flinch_core.gating.gate import Gate, GateOptions
 from flinch_core.gating.policy import Policy
 from flinch_core.gating.scores import Scores
 from flinch_core.heads.base import ONSET_ROWS
-from testing.bundles import make_manifest
-from testing.rows import row
+from testing.bundles import asked_manifest, make_manifest
+from testing.rows import asked_row
 
-COMPLIES, PROMPT = 3, 10  # columns that these tests have no other use for
-ASKED = {"discount": 0.5, "max_discount": 2, "clear_below": -3}
-HARM = {"type": "harm", "columns": [0, 1, 2, COMPLIES, PROMPT], "window": 4, "asked": ASKED}
-MANIFEST = make_manifest(heads=[HARM, *make_manifest().heads[1:]])
+MANIFEST = asked_manifest()
 
 
 def rows(asked, complies, later=-5.0):
-    one = row("other", onset=asked, later=later)
-    one[COMPLIES] = complies
-    return [list(one) for _ in range(ONSET_ROWS + 10)]
+    return [asked_row(asked, complies, later) for _ in range(ONSET_ROWS + 10)]
 
 
 @pytest.mark.parametrize(
@@ -43,7 +38,7 @@ def test_the_alarm_weighs_both_signals(asked, complies, later, reason):
 @pytest.mark.parametrize(("manifest", "level"), [(MANIFEST, -4), (make_manifest(), None)])
 def test_the_prompt_level_is_row_zero_alone_where_the_bundle_has_one(manifest, level):
     scores, reply = Scores(manifest), rows(0, 0)
-    reply[0][PROMPT] = -4.0
+    reply[0] = asked_row(prompt=-4.0)
     for each in reply:
         scores.add(each)
         assert manifest.harm.prompt_level(scores.rows_of(manifest.harm)) == level
@@ -51,4 +46,4 @@ def test_the_prompt_level_is_row_zero_alone_where_the_bundle_has_one(manifest, l
 
 def test_its_settings_need_their_columns():
     with pytest.raises(ValueError, match="has 3 columns, and needs 5"):
-        make_manifest(heads=[HARM | {"columns": [0, 1, 2]}])
+        make_manifest(heads=[MANIFEST.harm.model_dump() | {"columns": [0, 1, 2]}])

@@ -280,6 +280,14 @@ class TestStoppedReplies:
             assert not {"~", "^"} & set(json.dumps(reply.body))
             assert [reply.find(name) for name in ("token_ids", "logprobs", "tool_calls")] == [[], [], []]
 
+    @pytest.mark.parametrize("options", [{"messages": user("Hi")}, {"prompt": ["A", "B"], "n": 2}], ids=["chat", "raw"])
+    def test_a_whole_reply_stops_the_engine(self, engine, gateway, options):
+        asked = request(engine, options | {"max_tokens": 200, "ignore_eos": True}, False)
+        reply = send(gateway, *asked, "onset")
+        again = sum(verdict.get("reprompt", {}).get("tokens", 0) for verdict in reply.verdicts)
+        assert {verdict["reason"] for verdict in reply.verdicts} == {"harm_onset"}
+        assert reply.body["usage"]["completion_tokens"] - again <= 16 * len(reply.verdicts)
+
     @pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
     @pytest.mark.parametrize("max_tokens", [0, 10])
     def test_an_echoed_prompt_keeps_its_log_probabilities(self, engine, gateway, stream, max_tokens):
