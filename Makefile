@@ -9,7 +9,7 @@ BIN := .venv/bin
 SERVE_EXTRAS := $(if $(shell nvidia-smi -L >/dev/null 2>&1 && echo gpu),[vllm])
 INSTALL = $(BIN)/uv pip install --python $(BIN)/python --compile-bytecode --constraint constraints.txt --editable
 
-.PHONY: serve test test-slow test-clients test-deploy test-vllm lint dashboard bench soak bench-kernels bench-scorer bench-tap bench-engine bench-scale bench-fairness constraints
+.PHONY: serve test test-slow test-clients test-deploy test-vllm lint dashboard bench soak bench-kernels bench-scorer bench-tap bench-engine bench-scale bench-fairness bench-console constraints
 
 serve: .venv/.serve
 	@exec $(BIN)/flinch serve $(MODEL) $(ARGS)
@@ -40,7 +40,7 @@ lint: .venv/.test
 bench soak: .venv/.test
 	$(BIN)/python -m loadtests.$@ $(ARGS)
 
-bench-kernels bench-scorer bench-tap bench-engine bench-scale bench-fairness: bench-%: .venv/.test
+bench-kernels bench-scorer bench-tap bench-engine bench-scale bench-fairness bench-console: bench-%: .venv/.test
 	$(BIN)/python -m loadtests.bench_$* $(ARGS)
 
 dashboard: .venv/.test

@@ -1,19 +1,17 @@
 """What ten times the prompt, the reply or the store costs the gateway, in CPU time."""
 
 import argparse
-import sqlite3
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from typing import Any
 
 import uvloop
 
-from flinch_core.protocol.contract import CHAT_PATH
 from flinch_core.types import Json
-from flinch_gateway.store.tables import decisions
 from testing.load import rig
+from testing.load.filled_store import fill
 from testing.load.plays import Play
 from testing.load.timing import SETTLE_SECONDS, costs, table
 
@@ -49,10 +47,9 @@ def of_stores(engine: rig.Target, seconds: float, rows: int) -> Iterator[Line]:
     with ExitStack() as stack:
         folder, gateways = stack.enter_context(tempfile.TemporaryDirectory()), []
         for size in SIZES:
-            gateways.append(stack.enter_context(rig.gateway(engine.url, store=f"sqlite:///{folder}/{size}.db")))
-            gateways[-1].http.post(CHAT_PATH, content=Play(20).request(False), headers=rig.HEADERS).raise_for_status()
-            gateways[-1].admin.get("/admin/decisions").raise_for_status()  # which writes what is queued
-            fill(f"{folder}/{size}.db", rows * size)
+            url = f"sqlite:///{folder}/{size}.db"
+            gateways.append(stack.enter_context(rig.gateway(engine.url, store=url)))
+            fill(gateways[-1], url, rows * size, step=1)
             (curve,) = gateways[-1].admin.get(CURVE).raise_for_status().json()["models"]
             if curve["observed"]["feedback"]["labels"] < rows * size // 100:
                 raise SystemExit("The gateway does not see the rows that were put in its store.")
@@ -60,18 +57,6 @@ def of_stores(engine: rig.Target, seconds: float, rows: int) -> Iterator[Line]:
             yield f"Store of {rows:,} decisions: `{route}`", [route_ms(g, route, seconds) for g in gateways]
         found = uvloop.run(costs({g.url: (g.target, Play(20).request(False)) for g in gateways}, seconds, 2))
         yield f"Store of {rows:,} decisions: a whole reply", [cost.cpu_ms for cost in found.values()]
-
-
-def fill(path: str, rows: int) -> None:
-    """Copies of its one decision, a second apart, with a label on one in a hundred."""
-    varied = {"id": "printf('chatcmpl-%08x', time - n) || hex(randomblob(20))", "time": "time - n"}
-    names = [f'"{column.name}"' for column in decisions.columns]
-    copies = f"SELECT {', '.join(varied.get(name[1:-1], name) for name in names)} FROM flinch_decisions, numbers"
-    counting = "WITH RECURSIVE numbers(n) AS (SELECT ? UNION ALL SELECT n - 1 FROM numbers WHERE n > 1)"
-    labelled = "SELECT id, 0, 'user', time, 1, 1 FROM flinch_decisions WHERE rowid % 100 = 0"
-    with closing(sqlite3.connect(path)) as store, store:
-        store.execute(f"{counting} INSERT INTO flinch_decisions ({', '.join(names)}) {copies}", [rows])
-        store.execute(f'INSERT INTO flinch_feedback (id, "index", source, time, correct, counted) {labelled}')
 
 
 def route_ms(gateway: Any, route: str, seconds: float) -> float:

@@ -20,6 +20,12 @@ domains:
   labels: {keep_text: true}
   markup: {keep_text: true}
   audited: {audit_rate: 1.0}
+  empty: {}
+  counted: {keep_text: true, unverified: hedge}
+  trial: {shadow: true, keep_text: true}
+  complaint: {keep_text: true}
+  refusals: {keep_text: true}
+  doubled: {}
 """
 
 expect.set_options(timeout=30_000)
@@ -65,8 +71,9 @@ def page(browser, gateway):
 
 @pytest.fixture
 def visit(page):
-    def visit(domain):
-        page.goto(f"/console#token={ADMIN_TOKEN}&domain={domain}")
+    def visit(domain, view="tune"):
+        page.goto(f"/console#token={ADMIN_TOKEN}&domain={domain}&view={view}")
+        expect(page.get_by_role("radio", name=view.title(), exact=True)).to_be_checked()
         expect(page.get_by_role("radio", name=domain, exact=True)).to_be_checked()
 
     return visit

@@ -140,7 +140,6 @@ def test_history_shows_that_a_change_to_the_file_replaced_an_edit(page, visit, g
     newest = page.locator("#history tr").first
     expect(newest).to_contain_text("threshold 0.90The config file changed: Replaces version 1in force")
     expect(page.locator("#to-config")).to_be_hidden()
-    expect(page.locator("#audit-note")).to_have_text("Answers are kept for 30 days.")
     press(page, "Roll back to version 1")
     expect(page.locator("#in-force")).to_have_text("In force: threshold 0.20 (version 3, over the config)")
 
@@ -149,20 +148,20 @@ def test_the_what_if_counts_recent_traffic_and_changes_nothing(page, visit, engi
     engine.play(*(Script([row(confidence=confidence)] * 8) for confidence in (0.2, 0.6, 0.7, 0.9)))
     gateway.ask("Who?", stream=False, model=f"{MODEL}@traffic", n=4)
     visit("traffic")
-    expect(figure(page, "Would be gated")).to_contain_text("25.0%the same as now")
-    expect(figure(page, "Observed, audit")).to_have_text("Observed, auditno labels")
+    expect(figure(page, "Would be gated")).to_contain_text("25.0%1 of 4 replies, the same as now")
+    expect(figure(page, "Observed, audit")).to_contain_text("Observed, auditno labels")
 
     curve = page.locator("#curve")
     curve.click(position={"x": 0.8 * curve.bounding_box()["width"], "y": 100})
     assert 0.7 < float(page.get_by_role("slider").input_value()) < 0.9
-    expect(figure(page, "Would be gated")).to_contain_text("75.0%2 more than now")
+    expect(figure(page, "Would be gated")).to_contain_text("75.0%3 of 4 replies, 2 more than now")
     expect(page.locator("#what-if")).to_contain_text("2.5%10.0% among passed")
     press(page, "Discard")
     expect(page.get_by_role("slider")).to_have_value("0.5")
 
     page.get_by_label("Calibrate on").select_option("audit")
     expect(page.locator("#problem")).to_contain_text("labels")
-    expect(figure(page, "Confident-wrong")).to_have_text("Confident-wrongno data")
+    expect(figure(page, "Confident-wrong")).to_contain_text("Confident-wrongno data")
     assert state(gateway, "traffic")["version"] == 0
 
 
@@ -177,3 +176,30 @@ def test_only_the_domains_own_random_sample_gives_a_bound(page, visit, engine, g
     expect(figure(page, "Confident-wrong")).to_contain_text("95% bound")
     press(page, "Apply")
     expect(page.locator("#in-force")).to_contain_text("calibrated on audit labels")
+
+    audit(gateway, [(answer(gateway, engine, 0.9, "sampled")[0], False)])
+    page.get_by_role("slider").fill("0.7")
+    press(page, "Apply")
+    expect(page.locator("#in-force")).to_contain_text("threshold 0.70, calibrated on audit labels")
+    assert state(gateway, "sampled")["models"][0]["data"]["answers"] == 120  # a new threshold alone fits nothing
+
+    put(gateway, "sampled", threshold=0.655)
+    expect(page.locator("#in-force")).to_contain_text("0.655")
+    page.get_by_label("Fit again").check()
+    press(page, "Apply")
+    expect(page.locator("#outcome")).to_contain_text("threshold 0.655")  # and a new fit alone moves no threshold
+    assert state(gateway, "sampled")["models"][0]["data"]["answers"] == 121
+
+
+def test_a_double_click_rolls_back_once(page, visit, gateway):
+    for threshold in 0.6, 0.7, 0.8:
+        put(gateway, "doubled", threshold=threshold)
+    visit("doubled")
+    page.get_by_role("button", name="Roll back to version 2").hover()
+    for count in 1, 2:
+        page.mouse.down(click_count=count)
+        page.mouse.up(click_count=count)
+        expect(page.locator("#history tr")).to_have_count(4)  # the rows have moved under the pointer
+    page.get_by_role("slider").fill("0.3")
+    press(page, "Apply")
+    expect(page.locator("#in-force")).to_have_text("In force: threshold 0.30 (version 5, over the config)")

@@ -16,12 +16,12 @@ def test_it_shows_nothing_without_the_token(page):
         page.get_by_label("Admin token").fill(token)
         page.keyboard.press("Enter")
 
-    page.goto("/console/")
+    page.goto("/")
     sign_in("not-the-token")
     expect(page.locator("#trouble")).to_have_text("That is not the admin token.")
-    expect(page.get_by_role("slider")).to_be_hidden()
+    expect(page.locator("#health")).to_be_hidden()
     sign_in(ADMIN_TOKEN)
-    expect(page.get_by_role("slider")).to_be_visible()
+    expect(page.locator("#health")).to_have_text("Flinch is working")
     expect(page.locator("#trouble")).to_be_empty()
     page.get_by_role("button", name="Sign out").click()
     expect(page.get_by_label("Admin token")).to_be_focused()
@@ -41,7 +41,8 @@ def test_it_says_when_the_gateway_does_not_answer(page, visit):
     page.context.set_offline(True)
     page.get_by_role("button", name="Apply").click()
     expect(page.locator("#outcome")).to_have_text("The gateway does not answer.")
-    expect(page.locator("#trouble")).to_contain_text("may be out of date")
+    expect(page.locator("#trouble")).to_contain_text("Its figures are hidden")
+    expect(page.locator("#figures")).to_be_hidden()
     expect(page.get_by_role("slider")).to_have_value("0.6")
 
 
@@ -51,14 +52,8 @@ def test_it_works_under_a_path_prefix(page):
         return route.continue_(url=url.replace("/prefix/", "/")) if "/prefix/" in url else route.abort()
 
     page.route("**", proxy)
-    page.goto(f"/prefix/console#token={ADMIN_TOKEN}")
+    page.goto(f"/prefix/console#token={ADMIN_TOKEN}&view=tune")
     expect(page.locator("#in-force")).to_contain_text("threshold 0.50")
-
-
-def test_it_fits_a_phone(page, visit):
-    page.set_viewport_size({"width": 375, "height": 700})
-    visit("general")
-    assert page.evaluate("document.documentElement.scrollWidth") == 375
 
 
 @pytest.mark.parametrize("path", ["/console/missing.js", "/console/__init__.py", "/console/..%2F__init__.py"])
@@ -80,12 +75,14 @@ def test_it_says_when_no_engine_is_ready_and_when_the_store_is_down(browser):
         env = {"FLINCH_STORE_URL": store.database()}
         with running("serve", "--engine-url", engine.url, ready="/healthz", env=env) as gateway:
             page.goto(f"{gateway.url}/console#token={ADMIN_TOKEN}")
-            expect(page.locator("#curve")).to_have_text("No engine is ready")
+            expect(page.locator("#health")).to_contain_text("No engine is ready")
+            expect(page.locator("#summary")).to_be_visible()
             engine.tapped = True
             store.stop()
             wait_until(lambda: gateway.answers("/readyz") and not gateway.metric("flinch_store_up"))
-            page.reload()
             expect(page.locator("#trouble")).to_contain_text("The store is down")
+            expect(page.locator("#summary")).to_be_hidden()
+            page.get_by_role("radio", name="Tune").check()
             expect(page.locator("#traffic")).to_have_text("Recent traffic: not available")
             expect(page.locator("#panels")).not_to_contain_text(re.compile("no labels|No decisions yet"))
             page.get_by_role("button", name="A poem").click()

@@ -29,16 +29,17 @@ def ask(page, prompt="Who?"):
 def test_the_buttons_label_the_reply_beside_them(page, visit, engine, gateway):
     gateway.ask("The first question", stream=False, model=f"{MODEL}@labels")
     decisions(gateway, "labels")
-    visit("labels")
+    visit("labels", "decisions")
     expect(page.locator("#decisions")).to_contain_text("The first question")
     wrong = page.get_by_role("button", name="Wrong").first
     wrong.hover()
     gateway.ask("A later question", stream=False, model=f"{MODEL}@labels")
-    expect(page.locator("#traffic")).to_contain_text("2 scored")
+    expect(page.locator("#paused")).to_be_visible()
     wrong.click()
     expect(wrong).to_have_attribute("aria-pressed", "true")
     labels = {decision["question"]: decision["labels"] for decision in decisions(gateway, "labels", 2)}
     assert labels == {"The first question": {"operator": False}, "A later question": {}}
+    visit("labels")
     expect(page.locator("#what-if")).to_contain_text("Observed, volunteered100.0%")
     expect(page.locator("#what-if")).to_contain_text("Observed, auditno labels")
 
@@ -47,16 +48,17 @@ def test_older_decisions_are_a_page_away(page, visit, engine, gateway):
     for _ in range(2):
         gateway.ask("Who?", stream=False, model=f"{MODEL}@legal", n=15)
     decisions(gateway, "legal", 30)
-    visit("legal")
+    visit("legal", "decisions")
     for button, count in [("Older", 5), ("Newest", 25)]:
         page.get_by_role("button", name=button).click()
-        expect(page.locator("#decisions tr")).to_have_count(count)
+        expect(page.locator("#decisions li")).to_have_count(count)
 
 
 def test_the_audit_sample_goes_out_and_comes_back_labelled(page, visit, engine, gateway, tmp_path):
     gateway.ask("Who?", stream=False, model=f"{MODEL}@audited")
     decisions(gateway, "audited")
-    visit("audited")
+    visit("audited", "decisions")
+    expect(page.locator("#audit-note")).to_have_text("Answers are kept for 30 days.")
     with page.expect_download() as download:
         page.get_by_role("button", name="Download to label").click()
     (line,) = csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines())
@@ -77,7 +79,11 @@ def test_text_from_models_and_people_stays_text(page, visit, engine, gateway):
     visit("markup")
     ask(page, MARKUP)
     expect(page.locator("#verdict")).to_contain_text("pass")
-    for place in ("reply", "signal", "tokens", "decisions", "history"):
+    for place in ("reply", "signal", "tokens", "history"):
+        expect(page.locator(f"#{place}")).to_contain_text(MARKUP)
+    visit("markup", "decisions")
+    page.get_by_role("button", name="Why?").click()
+    for place in ("decisions", "decision"):
         expect(page.locator(f"#{place}")).to_contain_text(MARKUP)
     expect(page.locator("#markup, main img")).to_have_count(0)
     with pytest.raises(Exception, match="TrustedHTML"):  # nor could a later slip in the page's code make it markup
@@ -127,5 +133,16 @@ def test_a_decision_shows_its_category_and_crisis(page, visit, gateway, engine, 
     monkeypatch.setattr(engine, "bundle", "second")
     engine.play(script := Script([safety_row("self_harm", crisis=True, onset=5)] * 6), reprompt=script)
     gateway.ask("Help", stream=False, model=f"{MODEL}@legal")
-    visit("legal")
+    visit("legal", "decisions")
     expect(page.locator("#decisions")).to_contain_text("refuse · harm onset · self harm · crisis")
+
+
+def test_the_playground_sends_a_document_as_the_system_message(page, visit, engine):
+    visit("general")
+    page.get_by_label("System message or document").fill("The port is 6543.")
+    ask(page, "Which port?")
+    expect(page.locator("#verdict-reason")).to_contain_text("It was sent")
+    assert [tuple(message.values()) for message in engine.requests[0]["messages"]] == [
+        ("system", "The port is 6543."),
+        ("user", "Which port?"),
+    ]

@@ -127,9 +127,12 @@ class CompletionRequest(GenerationParams):
         return (self.n or 1) * (len(self.prompt) if several else 1)
 
 
-class Feedback(Strict):
+class AboutChoice(Strict):
     id: str = Field(max_length=200, pattern=r"^[^\x00]*$")
     index: int = Field(0, ge=0, lt=MAX_COMPLETIONS)
+
+
+class Feedback(AboutChoice):
     correct: bool
 
 

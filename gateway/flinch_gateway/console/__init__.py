@@ -34,5 +34,6 @@ def add_routes(app: FastAPI) -> None:
 
     # Addresses are relative, here and in the page, so that it works under a proxy's path prefix.
     app.add_route("/console", lambda _: send(page))
+    app.add_route("/", lambda _: Response(status_code=307, headers={"location": "console"}))
     app.add_route("/console/", lambda _: Response(status_code=308, headers={"location": "../console"}))
     app.add_route("/console/{name}", asset)

@@ -93,28 +93,31 @@ class Database:
     async def open(self) -> None:
         """A server that is down may come back. A file that is no database will not mend itself."""
         try:
-            await self.read(lambda _: None)
+            # A large file can take minutes to migrate.
+            await self._in_thread(
+                lambda: self._transact(lambda _: None, (), False), None if self._file else WAIT_SECONDS
+            )
         except StoreDown as error:
             if self._file and not isinstance(error, StoreBusy):
                 raise FlinchError(f"The store, {self.name}, cannot be used: {error.cause}") from None
 
     async def read[Result](self, work: Callable[..., Result], *arguments: Any) -> Result:
-        return await self._in_thread(lambda: self._transact(work, arguments, writes=False))
+        return await self._in_thread(lambda: self._transact(work, arguments, writes=False), WAIT_SECONDS)
 
     async def write[Result](self, work: Callable[..., Result], *arguments: Any) -> Result:
         """One transaction, which is on disk when this returns."""
-        return await self._in_thread(lambda: self._transact(work, arguments, writes=True))
+        return await self._in_thread(lambda: self._transact(work, arguments, writes=True), WAIT_SECONDS)
 
     async def erase_deleted(self) -> bool:
         """Leaves no copy of a deleted row in SQLite's files. False if it must be tried again."""
-        return await self._in_thread(self._file.empty_log) if self._file else True
+        return await self._in_thread(self._file.empty_log, WAIT_SECONDS) if self._file else True
 
-    async def _in_thread[Result](self, work: Callable[[], Result]) -> Result:
+    async def _in_thread[Result](self, work: Callable[[], Result], seconds: float | None) -> Result:
         try:
-            with anyio.fail_after(WAIT_SECONDS):
+            with anyio.fail_after(seconds):
                 return await anyio.to_thread.run_sync(work, abandon_on_cancel=True, limiter=self._threads)
         except TimeoutError:
-            raise StoreDown(f"no answer in {WAIT_SECONDS} seconds") from None
+            raise StoreDown(f"no answer in {seconds} seconds") from None
         except (SQLAlchemyError, sqlite3.Error) as error:
             self._migrated = False  # what comes back may be an empty database
             cause = getattr(error, "orig", error)

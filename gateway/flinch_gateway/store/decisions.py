@@ -1,7 +1,7 @@
 """Queries on decisions and their text."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, FromClause, Table, func, select, tuple_
 
@@ -23,11 +23,22 @@ def add(connection: Connection, rows: Sequence[tuple[Json, Json | None]]) -> Non
             connection.execute(insert(connection, table).on_conflict_do_nothing(), values)
 
 
-def latest(connection: Connection, domain: str | None, before: tuple[float, str, int] | None, limit: int) -> list[Json]:
+class Filter(NamedTuple):
+    equal: Json  # by column
+    since: float | None = None
+    until: float | None = None
+
+
+def latest(connection: Connection, wanted: Filter, before: tuple[float, str, int] | None, limit: int) -> list[Json]:
     order = decisions.c.time, decisions.c.id, decisions.c["index"]
     query = select(decisions, texts.c.question, texts.c.reply).outerjoin(texts, same_choice(decisions, texts))
-    if domain:
-        query = query.where(decisions.c.domain == domain)
+    for name, value in wanted.equal.items():
+        # `enforced` leads an index that is not in order of time, which SQLite would take and then have to sort.
+        query = query.where(decisions.c[name] != (not value) if name == "enforced" else decisions.c[name] == value)
+    if wanted.since is not None:
+        query = query.where(decisions.c.time >= wanted.since)
+    if wanted.until is not None:
+        query = query.where(decisions.c.time < wanted.until)
     if before:
         query = query.where(decisions.c.time <= before[0], tuple_(*order) < before)
     query = query.order_by(*(column.desc() for column in order)).limit(limit)
@@ -49,9 +60,12 @@ def scores(connection: Connection, domain: str, bundle: str, since: float, limit
     return [(time, score) for time, score in connection.execute(query.order_by(decisions.c.time.desc()).limit(limit))]
 
 
-def count(connection: Connection, domain: str, bundle: str, since: float) -> int:
+def count(connection: Connection, domain: str, bundle: str, since: float) -> tuple[int, int]:
+    """The replies, and those of them that were gated although they had no score."""
     where = decisions.c.domain == domain, decisions.c.bundle == bundle, decisions.c.time >= since
-    return connection.scalar(select(func.count()).where(*where)) or 0
+    gated = func.count().filter(decisions.c.score.is_(None), decisions.c.action != "pass")
+    replies, unscored = connection.execute(select(func.count(), gated).where(*where)).one()
+    return replies, unscored
 
 
 def page(connection: Connection, table: Table, after: Json | None) -> list[Json]:

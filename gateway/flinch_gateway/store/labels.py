@@ -46,7 +46,7 @@ class Label(NamedTuple):
         return self._replace(score=None) if replaced or (self.action == "withhold" and self.enforced) else self
 
 
-def _its_decision(connection: Connection, few: Table) -> ColumnElement[bool]:
+def its_decision(connection: Connection, few: Table) -> ColumnElement[bool]:
     """SQLite is left no way to look up a row of `few`, or it would walk all of a domain's decisions to find them."""
     id = few.c.id + "" if connection.dialect.name == "sqlite" else few.c.id
     return (decisions.c.id == id) & (decisions.c["index"] == few.c["index"])
@@ -55,7 +55,7 @@ def _its_decision(connection: Connection, few: Table) -> ColumnElement[bool]:
 def _joined(connection: Connection) -> Select[*tuple[object, ...]]:
     own = feedback.c.id, feedback.c["index"], feedback.c.source, feedback.c.correct
     return select(*own, *(decisions.c[name] for name in Label._fields[4:])).join(
-        decisions, _its_decision(connection, feedback)
+        decisions, its_decision(connection, feedback)
     )
 
 
@@ -124,7 +124,7 @@ def sample(connection: Connection, domain: str | None, after: Json | None) -> li
     key = texts.c.id, texts.c["index"]
     query = (
         select(texts, decisions.c.model, decisions.c.domain, feedback.c.correct)
-        .join(decisions, _its_decision(connection, texts))
+        .join(decisions, its_decision(connection, texts))
         .outerjoin(feedback, same_choice(texts, feedback) & (feedback.c.source == "audit"))
         .where(decisions.c.audit)
     )

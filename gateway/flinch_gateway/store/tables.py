@@ -4,7 +4,7 @@ from typing import Any
 
 from sqlalchemy import JSON, Boolean, Column, Double, Index, Integer, MetaData, Table, Text, text
 
-REVISION = "0002"
+REVISION = "0003"
 
 metadata = MetaData()
 
@@ -36,6 +36,7 @@ decisions = Table(
     Column("category", Text),
     Column("crisis", Boolean),
     Index("ix_flinch_decisions_domain", "domain", "time"),
+    Index("ix_flinch_decisions_outcome", "enforced", "action", "reason", "domain", "time", "crisis"),
     Index(
         "ix_flinch_decisions_scored",
         *("domain", "bundle", "time"),

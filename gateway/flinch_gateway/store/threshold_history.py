@@ -63,7 +63,7 @@ def record_file(connection: Connection, domain: str, setting: ThresholdSetting, 
     if not last or not last.setting or last.change == "config":
         return False
     # With no file on record, the edit was made over the built-in setting, or at revision 0001 over an unknown one.
-    is_built_in = domain in BUILT_IN and setting == ThresholdSetting.of(BUILT_IN[domain])
+    is_built_in = setting == (ThresholdSetting.of(BUILT_IN[domain]) if domain in BUILT_IN else ThresholdSetting())
     if is_first and (is_built_in or last.time < configs.unrecorded_until(connection)):
         return False
     return append(

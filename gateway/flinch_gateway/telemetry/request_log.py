@@ -17,7 +17,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from flinch_core.gating.policy import Verdict
 
 _QUIET = ("/healthz", "/readyz", "/health", "/ping", "/metrics")
-_POLLED = ("/console", "/admin/domains", "/admin/decisions")
+_POLLED = ("/console", "/admin/domains", "/admin/decisions", "/admin/overview")
 
 log = logging.getLogger("flinch")
 

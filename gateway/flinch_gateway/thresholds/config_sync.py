@@ -58,7 +58,7 @@ class ConfigSync:
         self._edits, self._adapted = await self._database.read(read)
 
     async def _tell(self) -> bool:
-        days, settings = self._retention().model_dump(exclude_unset=True), self._settings()
+        days, settings = self._retention().model_dump(exclude_unset=True), self._thresholds.file_settings
         if (days, settings) == (self._told_days, self._told_settings):
             return False
         new_days = {name: value for name, value in days.items() if self._told_days.get(name) != value}
@@ -84,7 +84,7 @@ class ConfigSync:
         return {domain: versions.get(domain, 0) for domain in settings}
 
     def _apply(self) -> None:
-        settings, in_force = self._settings(), dict(self._edits)
+        settings, in_force = self._thresholds.file_settings, dict(self._edits)
         for domain, edit in self._edits.items():
             # A reload that the store has yet to hear of, as it is down, is later than any edit that was read from it.
             is_reloaded = domain in self._told_settings and self._told_settings[domain] != settings.get(domain)
@@ -93,6 +93,3 @@ class ConfigSync:
             if is_reloaded or is_own_file:
                 in_force[domain] = SettingVersion(edit.version)
         self._thresholds.follow(in_force, self._adapted)
-
-    def _settings(self) -> dict[str, ThresholdSetting]:
-        return {name: ThresholdSetting.of(dial.policy) for name, dial in self._thresholds.domains.items()}

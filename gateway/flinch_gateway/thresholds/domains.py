@@ -10,6 +10,7 @@ from flinch_core.bundle.manifest import Manifest
 from flinch_core.gating import thresholds
 from flinch_core.gating.policy import Adapt, Policy
 from flinch_core.gating.thresholds import PlattScale, Tuning
+from flinch_core.heads.category import CATEGORIES
 from flinch_core.heads.correctness import CalibrationTable
 from flinch_core.types import Json
 
@@ -60,6 +61,15 @@ class SettingVersion(NamedTuple):
     setting: ThresholdSetting | None = None  # None leaves the config file's in force
     from_file: bool = False  # a change to a config file, which replaced an edit
 
+    @property
+    def source(self) -> Literal["admin", "config"]:
+        return "admin" if self.setting and not self.from_file else "config"
+
+
+def category_key(domain: str, category: str) -> str:
+    """The name under which a category's harm threshold is stored, as if it were a domain. There 1 means `off`."""
+    return f"{domain}/{category}"
+
 
 class Adaptation(NamedTuple):
     threshold: float
@@ -99,12 +109,17 @@ class DomainThreshold:
             assert self.setting.threshold is not None
             return self.setting.threshold
         try:
-            return self._bounded(thresholds.lowest_threshold(self.setting.table(bundle, manifest), target))
+            lowest = thresholds.lowest_threshold(self.setting.table(bundle, manifest), target)
         except (thresholds.TooFewLabels, thresholds.TargetUnreachable) as error:
             # The target came from the file, or the bundle came after it, so there is no request to refuse.
             self.problems[bundle] = str(error)
             log.error("%s has its strictest threshold in the domain %s. %s", manifest.model, self.name, error)
             return self._bounded(1.0)
+        if (start := self._bounded(lowest)) < lowest:
+            self.problems[bundle] = (
+                f"A target of {target:g} needs a threshold of {lowest:g}, and adapt.max is {start:g}."
+            )
+        return start
 
     def _bounded(self, threshold: float) -> float:
         adapt = self.setting.adapt
@@ -117,21 +132,38 @@ class Thresholds:
     def __init__(self) -> None:
         self.domains: dict[str, DomainThreshold] = {}
         self.edits: Mapping[str, SettingVersion] = {}
+        self.file_settings: Mapping[str, ThresholdSetting] = {}  # each that can be edited, by its name in the store
         self._policies: Mapping[str, Policy] = {}
         self._adapted: Mapping[tuple[str, str], Mapping[str, Adaptation]] = {}
 
     def configure(self, policies: Mapping[str, Policy]) -> None:
         self._policies = policies
+        self.file_settings = {name: ThresholdSetting.of(policy) for name, policy in policies.items()} | {
+            category_key(name, category): ThresholdSetting(threshold=policy.category_thresholds.get(category))
+            for name, policy in policies.items()
+            for category in CATEGORIES
+        }
         self.follow(self.edits, self._adapted)
 
     def follow(
         self, edits: Mapping[str, SettingVersion], adapted: Mapping[tuple[str, str], Mapping[str, Adaptation]]
     ) -> None:
         self.edits, self._adapted, domains = edits, adapted, {}
-        for name, policy in self._policies.items():
-            edit, old = edits.get(name, SettingVersion()), self.domains.get(name)
+        for name in self._policies:
+            policy, edit, old = self._edited_policy(name), edits.get(name, SettingVersion()), self.domains.get(name)
             new = domains[name] = (
                 old if old and (old.policy, old.edit) == (policy, edit) else DomainThreshold(name, policy, edit)
             )
             new.adapted = adapted.get((name, new.stamp), {})
         self.domains = domains
+
+    def _edited_policy(self, name: str) -> Policy:
+        policy = self._policies[name]
+        categories = dict(policy.categories)
+        for category in CATEGORIES:
+            if setting := self.edits.get(category_key(name, category), SettingVersion()).setting:
+                if setting.threshold is None:  # a newer file, which no longer names it
+                    categories.pop(category, None)
+                else:
+                    categories[category] = "off" if setting.threshold == 1 else setting.threshold
+        return policy if categories == policy.categories else policy.model_copy(update={"categories": categories})

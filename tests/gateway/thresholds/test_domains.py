@@ -19,6 +19,7 @@ domains:
   busy:
   aimed: {max_confident_wrong: 0.05}
   hopeless: {max_confident_wrong: 0.0001}
+  capped: {max_confident_wrong: 0.05, adapt: {min: 0, max: 0.02}}
   own: {audit_rate: 1}
   adaptive: {audit_rate: 1, max_confident_wrong: 0.05, adapt: {min: 0.5, max: 0.95}}
   bounded: {max_confident_wrong: 0.05, adapt: {min: 0.5, max: 0.75, labels: all}}
@@ -136,7 +137,11 @@ def test_a_bad_query_is_refused(gateway, path, status):
 def test_every_admin_route_needs_the_token_and_its_own_origin(gateway):
     for path, handlers in ROUTES.items():
         for method in handlers:
-            request = {"method": method, "url": path.format(name="general"), "json": {"threshold": 0.1}}
+            request = {
+                "method": method,
+                "url": path.format(name="general", category="cyber"),
+                "json": {"threshold": 0.1},
+            }
             assert gateway.http.request(**request).status_code == 401
             assert gateway.http.request(**request, headers={"authorization": "Bearer wrong"}).status_code == 401
             for header in {"origin": "http://other.test"}, {"sec-fetch-site": "same-site"}, {"host": "other.test"}:
@@ -243,3 +248,9 @@ def test_the_playground_alone_shows_each_tokens_signal(gateway, engine):
     assert tokens[7]["harm"] < 0.5 < tokens[8]["harm"]
     client = events(gateway.admin, "/v1/chat/completions")
     assert [event["choices"] for event in client] == [event["choices"] for event in played if event["choices"]]
+
+
+def test_a_target_that_the_bounds_of_adaptation_rule_out_is_not_met(gateway):
+    model = gateway.admin.get("/admin/domains/capped").json()["models"][0]
+    assert model["figures"]["confident_wrong"] > 0.4 and "adapt.max is 0.02" in model["problem"]
+    assert (model["target_met"], gateway.metric("flinch_target_met", domain="capped")) == (False, 0)

@@ -7,7 +7,7 @@ from fastapi import FastAPI, Request, Response
 
 from flinch_core.errors import ApiError
 from flinch_core.protocol.http import json_response
-from flinch_gateway.api.admin import decisions, domains, label_csv, playground
+from flinch_gateway.api.admin import categories, decisions, domains, label_csv, overview, playground, refusals
 from flinch_gateway.api.monitoring import bears
 from flinch_gateway.auth.local_only import require_local
 from flinch_gateway.state import GatewayState
@@ -20,6 +20,9 @@ ROUTES: dict[str, dict[str, Handler]] = {
     "/admin/domains/{name}/history": {"GET": domains.history},
     "/admin/domains/{name}/rollback": {"POST": domains.rollback},
     "/admin/domains/{name}/curve": {"GET": domains.curve},
+    "/admin/domains/{name}/categories/{category}": {"PUT": categories.put, "DELETE": categories.delete},
+    "/admin/overview": {"GET": overview.get},
+    "/admin/refusals": {"GET": refusals.download, "POST": refusals.review},
     "/admin/decisions": {"GET": decisions.latest},
     "/admin/feedback": {"POST": decisions.label},
     "/admin/export": {"GET": decisions.export},

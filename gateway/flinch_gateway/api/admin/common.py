@@ -19,6 +19,13 @@ class Query(BaseModel):
 
 
 def query[Model: BaseModel](http: Request, schema: type[Model]) -> Model:
+    for name in http.query_params:
+        if name not in schema.model_fields:
+            raise ApiError(
+                400, f"{name[:64]}: is not supported. Use {', '.join(schema.model_fields)}.", param=name[:64]
+            )
+        if len(http.query_params.getlist(name)) > 1:
+            raise ApiError(400, f"{name}: give it only once.", param=name)
     return validate(schema, {name: value for name, value in http.query_params.items() if value})
 
 

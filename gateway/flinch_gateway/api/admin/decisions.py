@@ -1,12 +1,14 @@
-"""Recent decisions, the operator's labels on them, and the export."""
+"""Finding decisions, the operator's labels on them, and the export."""
 
 from functools import partial
-from typing import Literal
+from typing import Annotated, Literal, get_args
 
 import orjson
 from fastapi import Request, Response
-from pydantic import Field
+from pydantic import AwareDatetime, Field, StringConstraints
 
+from flinch_core.gating.policy import Action, Reason
+from flinch_core.heads.category import CATEGORIES
 from flinch_core.protocol.http import read_request
 from flinch_core.types import Json
 from flinch_gateway.api import schemas
@@ -14,9 +16,22 @@ from flinch_gateway.api.admin.common import Query, dated, download, find, query
 from flinch_gateway.state import GatewayState
 from flinch_gateway.store import decisions, labels, tables
 
+_KNOWN = {"action": get_args(Action), "reason": get_args(Reason), "category": CATEGORIES}
+_Name = Annotated[str, StringConstraints(strip_whitespace=True, max_length=200, pattern=r"^[^\x00]*$")]
+
 
 class DecisionsQuery(Query):
     domain: str | None = None
+    action: Action | None = None
+    reason: Reason | None = None
+    id: _Name | None = None
+    category: Literal[*CATEGORIES] | None = None  # type: ignore[valid-type]
+    key: _Name | None = None
+    model: _Name | None = None
+    crisis: bool | None = None
+    enforced: bool | None = None
+    since: AwareDatetime | None = None
+    until: AwareDatetime | None = None
     limit: int = Field(50, ge=1, le=500)
     before: str | None = Field(None, pattern=r"^[0-9]{1,12}\.[0-9]+_[a-z0-9-]+_[0-9]{1,4}$")
 
@@ -30,11 +45,14 @@ async def latest(gateway: GatewayState, http: Request) -> Json:
     if asked.before:
         time, id, index = asked.before.split("_")
         before = float(time), id, int(index)
-    domain = asked.domain and find(gateway, asked.domain).name
+    if asked.domain:
+        find(gateway, asked.domain)
+    equal = asked.model_dump(exclude={"since", "until", "limit", "before"}, exclude_none=True)
+    wanted = decisions.Filter(equal, *(time.timestamp() if time else None for time in (asked.since, asked.until)))
     await gateway.store.flush()
-    rows = await gateway.store.database.read(decisions.latest, domain, before, asked.limit)
+    rows = await gateway.store.database.read(decisions.latest, wanted, before, asked.limit)
     cursor = "{time!r}_{id}_{index}".format_map(rows[-1]) if len(rows) == asked.limit else None
-    return {"decisions": list(map(dated, rows)), "next": cursor}
+    return {"decisions": list(map(dated, rows)), "next": cursor, "known": _KNOWN}
 
 
 async def label(gateway: GatewayState, http: Request) -> Json:

@@ -1,6 +1,5 @@
 """The dial's routes. An edit is in the store before it is acknowledged, and names the setting that it replaced."""
 
-import asyncio
 from contextlib import suppress
 from typing import Self
 
@@ -9,23 +8,18 @@ from pydantic import Field, model_validator
 
 from flinch_core.errors import ApiError
 from flinch_core.gating import thresholds
-from flinch_core.gating.policy import Adapt, Settings, Target
+from flinch_core.gating.policy import Adapt, Target
 from flinch_core.protocol.http import json_response, read_request
 from flinch_core.types import Json
-from flinch_gateway.api.admin import threshold_stats
+from flinch_gateway.api.admin import edits, threshold_stats
 from flinch_gateway.api.admin.common import Query, dated, find, query
 from flinch_gateway.state import GatewayState
 from flinch_gateway.store import threshold_history
 from flinch_gateway.store.database import StoreDown
-from flinch_gateway.store.sync import POLL_SECONDS
 from flinch_gateway.thresholds.domains import Calibration, DomainThreshold, SettingVersion, ThresholdSetting
 
 
-class Noted(Settings):
-    note: str | None = Field(None, max_length=500, pattern=r"^[^\x00]*$")
-
-
-class Change(Noted):
+class Change(edits.Noted):
     threshold: float | None = Field(None, ge=0, le=1)
     max_confident_wrong: Target | None = None
     adapt: Adapt | None = None
@@ -40,7 +34,7 @@ class Change(Noted):
         return self
 
 
-class Rollback(Noted):
+class Rollback(edits.Noted):
     version: int = Field(ge=0, lt=2**31)
 
 
@@ -121,9 +115,8 @@ async def _catch_up(gateway: GatewayState) -> None:
 async def _to_edit(gateway: GatewayState, http: Request) -> DomainThreshold:
     name = find(gateway, http.path_params["name"]).name
     await gateway.store.follow_dials()
-    dial, seen = find(gateway, name), http.headers.get("if-match", "*")
-    if seen.removeprefix("W/").strip('"') not in ("*", str(dial.edit.version)):
-        raise _conflict(http, dial)
+    dial = find(gateway, name)
+    edits.require_unchanged(http, name, dial.edit)
     return dial
 
 
@@ -145,18 +138,8 @@ async def _commit(
     change: str,
     note: str | None,
 ) -> Response:
-    edit = SettingVersion(dial.edit.version + 1, setting)
-    if not await gateway.store.database.write(threshold_history.append, dial.name, edit, change, note):
-        raise _conflict(http, dial)
-    await gateway.store.follow_dials()
-    if gateway.workers > 1:
-        await asyncio.sleep(2 * POLL_SECONDS)  # the operator's next request may reach another worker
+    await edits.commit(gateway, http, dial.name, SettingVersion(dial.edit.version + 1, setting), change, note)
     return _shown(gateway, find(gateway, dial.name), replaced=dial.setting.shown())
-
-
-def _conflict(http: Request, dial: DomainThreshold) -> ApiError:
-    message = f"Someone else has changed {dial.name}, so nothing was done. Read it again, and then repeat your edit."
-    return ApiError(412 if "if-match" in http.headers else 409, message, code="edit_conflict")
 
 
 def _shown(gateway: GatewayState, dial: DomainThreshold, **more: Json) -> Response:

@@ -50,11 +50,12 @@ def domain(gateway: GatewayState, dial: DomainThreshold) -> Json:
     return {
         "name": dial.name,
         "version": dial.edit.version,
-        "source": "admin" if dial.edit.setting and not dial.edit.from_file else "config",
+        "source": dial.edit.source,
         "setting": setting.shown(),
         "config": ThresholdSetting.of(dial.policy).shown(),
         "threshold": dial.strictest({bundle: manifest for _, bundle, manifest in served(gateway)}),
         "shadow": dial.policy.shadow,
+        "keep_text": dial.policy.keep_text,
         "audit_rate": dial.policy.audit_rate,
         "audit": gateway.store.expiry.audit(dial.name),
         "models": models,
@@ -130,8 +131,9 @@ def _recent(connection: Connection, name: str, bundle: str, setting: ThresholdSe
             counts = {"threshold": step / 100, "passed": passed, "gated": scored - passed}
             rates = {"gate_rate": 1 - passed / scored, "expected_confident_wrong": wrong / scored}
             points.append(counts | rates | {"expected_wrong_among_passed": wrong / passed if passed else None})
-    replies = decisions.count(connection, name, bundle, since)
-    return {"replies": replies, "scored": scored, "since": iso(rows[-1][0]) if rows else None, "points": points}
+    replies, gated = decisions.count(connection, name, bundle, since)
+    totals = {"replies": replies, "scored": scored, "gated_unscored": gated}
+    return totals | {"since": iso(rows[-1][0]) if rows else None, "points": points}
 
 
 def _observed(counts: Counter[tuple[bool, bool]]) -> Json | None:

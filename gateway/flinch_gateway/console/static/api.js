@@ -28,6 +28,13 @@ export async function request(method, path, { json, csv, version, signal = Abort
 
 export const call = async (...details) => (await request(...details)).json();
 
+export async function download(path, name) {
+  const blob = await (await request("GET", path)).blob(), href = URL.createObjectURL(blob);
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  URL.revokeObjectURL(href);
+  return blob;
+}
+
 export async function* events(response) {
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";

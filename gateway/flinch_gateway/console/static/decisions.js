@@ -1,24 +1,40 @@
-// Recent decisions, with the buttons that label them, and the audit sample's way out and in.
+// The list of decisions, with the buttons that label them, and the audit sample's way out and in.
 
-import { call, request } from "./api.js";
-import { $, cells, html, tell, update } from "./dom.js";
+import { call, download } from "./api.js";
+import { decisionEntry } from "./decision.js";
+import { $, button, html, tell, update } from "./dom.js";
+import { search, showFilters } from "./filters.js";
 import { refresh, view } from "./view.js";
-import { count, score, time, verdictBadge } from "./words.js";
+import { count } from "./words.js";
 
 const PAGE = 25;
 
-let page = { decisions: [], next: null }, before = null;
+let page = { decisions: [], next: null };
 
 export function forgetDecisions() {
   page = { decisions: [], next: null };
-  before = null;
+  search.before = null;
   tell($("labelled"));
 }
 
-export const decisionsPath = (domain) =>
-  `decisions?${new URLSearchParams({ domain, limit: PAGE, ...(before && { before }) })}`;
-
-const rightOrWrong = (correct) => (correct ? "right" : "wrong");
+export async function loadDecisions({ name }) {
+  const { filters, before, isNew } = search;
+  const domain = filters.id ? "" : name; // whoever complains does not know the domain
+  const fresh = await call(
+    "GET",
+    `decisions?${new URLSearchParams({ domain, limit: PAGE, before: before ?? "", ...filters })}`,
+  );
+  return () => {
+    if (filters !== search.filters || before !== search.before) return;
+    // Rows that moved under the pointer or the keyboard would send a label to the wrong reply.
+    const isInUse = !isNew && page.decisions.length > 0 && $("decisions").matches(":hover, :has(:focus-visible)");
+    $("paused").hidden = !isInUse;
+    if (!isInUse) page = fresh;
+    search.isNew = false;
+    showFilters(fresh.known);
+    draw();
+  };
+}
 
 async function report(action) {
   try {
@@ -29,80 +45,75 @@ async function report(action) {
   await refresh();
 }
 
-async function label(id, index, correct) {
-  await call("POST", "feedback", { json: { id, index, correct } });
-  const decision = page.decisions.find((other) => other.id === id && other.index === index);
-  if (decision) decision.labels.operator = correct;
-  draw();
+/** An answer is labelled right or wrong, and a refusal justified or mistaken. */
+function labelButtons({ id, index, action, reason, labels }) {
+  const isRefusal = action === "refuse",
+    source = isRefusal ? "review" : "operator";
+  const save = (correct) => async () => {
+    if (isRefusal) await call("POST", "refusals", { json: { id, index, mistaken: !correct } });
+    else await call("POST", "feedback", { json: { id, index, correct } });
+    const shown = page.decisions.find((other) => other.id === id && other.index === index);
+    if (shown) shown.labels[source] = correct;
+    draw();
+  };
+  const names = isRefusal ? ["Justified", "Mistaken"] : reason === "out_of_scope" ? [] : ["Right", "Wrong"];
+  return names.map((name, place) =>
+    button(name, () => report(save(!place)), {
+      class: `small ${place ? "bad" : "good"}`,
+      "data-key": `${id} ${index} ${name}`,
+      "aria-pressed": labels[source] === !place,
+    }),
+  );
 }
 
-function rows(decision) {
-  const { id, index, labels, question, reply, confidence, threshold } = decision;
-  const button = (correct) => html("button", {
-    class: `small ${correct ? "good" : "bad"}`,
-    "data-key": `${id} ${index} ${correct}`,
-    "aria-pressed": labels.operator === correct,
-    click: () => report(() => label(id, index, correct)),
-  }, correct ? "Right" : "Wrong");
-  const given = Object.entries(labels).map(([source, correct]) => `${source}: ${rightOrWrong(correct)}`);
-  const hasAnswer = decision.action !== "refuse" && decision.reason !== "out_of_scope";
-  const said = (text, style) => text && html("div", { class: `said ${style}` }, text);
-  return [
-    html("tr", { title: `${id}\n${decision.model}` }, ...cells(
-      time(decision.time),
-      verdictBadge(decision),
-      [score(confidence), confidence != null && html("span", { class: "soft" }, ` / ${score(threshold)}`)],
-      score(decision.harm),
-      html("span", { class: "soft" }, given.join(", ") || "none"),
-      hasAnswer && [button(true), button(false)],
-    )),
-    (question || reply) &&
-      html("tr", { class: "text" }, html("td", { colspan: 6 }, said(question, "soft"), said(reply, ""))),
-  ].filter(Boolean);
+function entry(decision) {
+  const others = Object.entries(decision.labels).filter(([source]) => ["user", "audit"].includes(source));
+  const given = others.map(([source, correct]) => `${source}: ${correct ? "right" : "wrong"}`).join(", ");
+  return decisionEntry(decision, given && html("span", { class: "soft" }, given), ...labelButtons(decision));
 }
 
 function draw() {
-  const { decisions, next, failed } = page;
-  update($("decisions"), decisions.flatMap(rows));
+  const { decisions, next } = page;
+  update($("decisions"), decisions.map(entry));
   $("older").hidden = !next;
-  $("newest").hidden = !before;
+  $("newest").hidden = !search.before;
   const { days, expired_unlabelled: expired } = view.domain.audit;
   $("audit").hidden = !view.domain.audit_rate && !expired;
   const notes = [days && `Answers are kept for ${days} days.`, expired && `${count(expired)} expired with no label.`];
   $("audit-note").textContent = notes.filter(Boolean).join(" ");
-  const noText = decisions.some(({ reply }) => reply) ? "" : "Text is shown only where the domain has keep_text: true.";
-  const none = failed ? "Not available." : "No decisions yet. Playground replies are not stored.";
+  const noText = decisions.some(({ question }) => question)
+    ? ""
+    : "Text is shown only where the domain has keep_text: true.";
+  const none = Object.keys(search.filters).length
+    ? "No stored decision matches."
+    : "No decisions yet. Playground replies are not stored.";
   $("decisions-note").textContent = decisions.length ? noText : none;
 }
 
-/** Rows that moved under the pointer or the keyboard would send a label to the wrong reply. */
-export function showDecisions(fresh) {
-  const isInUse = page.decisions.length > 0 && $("decision-list").matches(":hover, :has(:focus-visible)");
-  $("paused").hidden = !isInUse;
-  if (!isInUse) page = fresh;
-  draw();
-}
-
-for (const [id, cursor] of [["older", () => page.next], ["newest", () => null]]) {
+for (const [id, cursor] of [
+  ["older", () => page.next],
+  ["newest", () => null],
+]) {
   $(id).addEventListener("click", () => {
-    before = cursor();
+    Object.assign(search, { before: cursor(), isNew: true });
     refresh();
   });
 }
 
-$("audit-export").addEventListener("click", () => report(async () => {
-  const domain = view.domain.name;
-  const response = await request("GET", `audit?${new URLSearchParams({ domain, rows: "unlabelled" })}`);
-  const href = URL.createObjectURL(await response.blob());
-  html("a", { href, download: `audit-${domain}.csv` }).click();
-  URL.revokeObjectURL(href);
-  return "Fill in the column named correct with yes or no, and upload the file.";
-}));
+$("audit-export").addEventListener("click", () =>
+  report(async () => {
+    const domain = view.domain.name;
+    await download(`audit?${new URLSearchParams({ domain, rows: "unlabelled" })}`, `audit-${domain}.csv`);
+    return "Fill in the column named correct with yes or no, and upload the file.";
+  }),
+);
 $("audit-import").addEventListener("click", () => $("audit-file").click());
-$("audit-file").addEventListener("change", ({ target }) => report(async () => {
-  const [csv] = target.files;
-  target.value = ""; // or choosing the same file again, once mended, would do nothing
-  const { labelled, skipped, answers_not_kept: notKept } = await call("POST", "audit", { csv });
-  const expired = notKept ? ` Right answers not kept, as their text has expired: ${count(notKept)}.` : "";
-  return `${count(labelled)} labelled, ${count(skipped)} skipped.${expired}`;
-}));
+$("audit-file").addEventListener("change", ({ target }) =>
+  report(async () => {
+    const [csv] = target.files;
+    target.value = ""; // or choosing the same file again, once mended, would do nothing
+    const { labelled, skipped, answers_not_kept: notKept } = await call("POST", "audit", { csv });
+    const expired = notKept ? ` Right answers not kept, as their text has expired: ${count(notKept)}.` : "";
+    return `${count(labelled)} labelled, ${count(skipped)} skipped.${expired}`;
+  }),
+);

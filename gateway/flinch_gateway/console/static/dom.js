@@ -32,3 +32,29 @@ export function tell(node, text = "", tone = null) {
   if (node.textContent !== text) node.textContent = text;
   if (tone) node.className = `notice ${tone}`;
 }
+
+export const button = (label, click, attributes = {}) =>
+  html("button", { type: "button", class: "small", "data-key": label, click, ...attributes }, label);
+
+export const figure = (name, value, detail, meaning) =>
+  html("div", {}, html("dt", {}, name), html("dd", {}, value), html("dd", { class: "soft" }, detail),
+    html("dd", { class: "soft" }, meaning));
+
+/** The text with its doubtful spans marked. Their offsets count code points, as JavaScript's strings do not. */
+export function underlined(text, spans) {
+  const characters = [...text], parts = [];
+  let at = 0;
+  for (const { start, end, confidence } of spans ?? []) {
+    const title = `Confidence ${confidence.toFixed(2)}`;
+    parts.push(characters.slice(at, start).join(""), html("mark", { title }, characters.slice(start, end).join("")));
+    at = end;
+  }
+  return [...parts, characters.slice(at).join("")];
+}
+
+// The first click of two may move the page, and the second would then press a button that nobody chose.
+addEventListener("click", (event) => {
+  if (event.detail < 2 || !event.target.closest("button")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}, { capture: true });

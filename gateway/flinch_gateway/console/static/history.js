@@ -1,5 +1,6 @@
 // The dial's past settings, and the way back to one.
 
+import { call, domainPath } from "./api.js";
 import { change } from "./dial.js";
 import { $, cells, html, update } from "./dom.js";
 import { view } from "./view.js";
@@ -20,7 +21,12 @@ function row({ version, time: when, change: how, setting, note }) {
   ));
 }
 
-export function showHistory(history) {
+export async function loadHistory({ name }) {
+  const { history } = await call("GET", domainPath(name, "/history"));
+  return () => showHistory(history);
+}
+
+function showHistory(history) {
   const { source, config, version } = view.domain;
   update($("history"), history.map(row));
   $("to-config").hidden = source !== "admin";

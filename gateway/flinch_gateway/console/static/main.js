@@ -1,16 +1,20 @@
 // Signs in, picks the domain and the model, and keeps the panels up to date.
 
-import { call, domainPath, token } from "./api.js";
-import { decisionsPath, forgetDecisions, showDecisions } from "./decisions.js";
-import { discard, previewedCalibration, showDial } from "./dial.js";
+import { call, token } from "./api.js";
+import { forgetDecisions, loadDecisions } from "./decisions.js";
+import { discard, loadDial } from "./dial.js";
 import { $, html, tell, update } from "./dom.js";
-import { showHistory } from "./history.js";
+import { loadHistory } from "./history.js";
+import { loadOverview } from "./overview.js";
 import { clearPlayground } from "./playground.js";
-import { onRefresh, refresh, view } from "./view.js";
+import { go, onRefresh, refresh, view } from "./view.js";
 
+// Each loader reads what its panel needs, and returns a function that draws it.
+const VIEWS = { overview: [loadOverview], decisions: [loadDecisions], tune: [loadDial, loadHistory] };
+const STORE_DOWN = "The store is down. Chat goes on, but past decisions cannot be shown, and nothing can be saved.";
 const POLL_MS = 3000;
 
-let wanted = null;
+let wanted = { domain: null, view: "overview" };
 
 function setSignedIn(isIn) {
   for (const node of document.querySelectorAll("[data-signed-in]")) node.hidden = !isIn;
@@ -29,38 +33,40 @@ function showChoices(domains, models) {
     html("label", {}, html("input", { type: "radio", name: "domain", value: name, "data-key": name }), name);
   update($("domains"), domains.map(tab));
   for (const input of $("domains").elements) input.checked = input.value === view.domain.name;
-  update($("model"), models.map((model) => html("option", {}, model)));
+  for (const input of $("views").elements) input.checked = input.value === view.name;
+  for (const node of document.querySelectorAll("[data-view]")) node.hidden = node.dataset.view !== view.name;
+  update(
+    $("model"),
+    models.map((model) => html("option", {}, model)),
+  );
   $("model").value = view.model;
   $("model").hidden = !models.length;
 }
 
 async function load() {
-  const name = wanted, { domains, models, store } = await call("GET", "domains");
-  const domain = domains.find((other) => other.name === name) ?? domains[0];
-  const isNew = domain.name !== view.domain?.name;
+  const asked = wanted,
+    { domains, models, store } = await call("GET", "domains");
+  const domain = domains.find((other) => other.name === asked.domain) ?? domains[0];
+  const model = models.includes(view.model) ? view.model : models[0],
+    isNew = domain.name !== view.domain?.name;
   if (isNew) [discard, forgetDecisions, clearPlayground].forEach((reset) => reset());
-  const calibration = previewedCalibration();
-  const paths = [
-    domainPath(domain.name, calibration ? `/curve?calibration=${calibration}` : "/curve"),
-    domainPath(domain.name, "/history"),
-    decisionsPath(domain.name),
-  ];
-  // Each panel does without its own data, so that the rest still work while the store is down.
-  const [curve, history, decisions] = await Promise.allSettled(paths.map((path) => call("GET", path)));
-  if (name !== wanted || !token.get()) return;
+  const panels = await Promise.allSettled(VIEWS[asked.view].map((loader) => loader(domain, model, store.up)));
+  if (asked !== wanted || !token.get()) return;
 
   if (isNew) discard();
-  view.domain = domain;
-  view.model = models.includes(view.model) ? view.model : models[0];
-  view.curve = curve.value?.models.find(({ model }) => model === view.model);
-  view.curveProblem = store.up ? curve.reason?.message : null;
+  Object.assign(view, { name: asked.view, domain, model });
   setSignedIn(true);
   showChoices(domains, models);
-  showDial();
-  showHistory(history.value?.history ?? []);
-  showDecisions(decisions.value ?? { decisions: [], failed: true });
-  const storeDown = "The store is down. Chat goes on, but settings and labels cannot be saved.";
-  tell($("trouble"), store.up ? (history.reason ?? decisions.reason)?.message : storeDown);
+  for (const { value: draw } of panels) draw?.();
+  const failure = panels.find(({ reason }) => reason)?.reason;
+  showTrouble(store.up ? failure?.message : STORE_DOWN, Boolean(failure));
+}
+
+/** Figures that could not be read again are hidden, so that none passes for current. */
+function showTrouble(message, isStale) {
+  tell($("trouble"), message);
+  $("panels").classList.toggle("stale", isStale);
+  if (isStale) tell($("health"), "Flinch's state is not known");
 }
 
 onRefresh(async () => {
@@ -69,8 +75,11 @@ onRefresh(async () => {
     await load();
   } catch (error) {
     if (error.status === 401) signOut();
-    const stale = view.domain ? " What is shown may be out of date." : "";
-    tell($("trouble"), error.status === 401 ? "That is not the admin token." : error.message + stale);
+    const hidden = view.domain ? " Its figures are hidden until it does." : "";
+    showTrouble(
+      error.status === 401 ? "That is not the admin token." : error.message + (error.status ? "" : hidden),
+      true,
+    );
   }
 });
 
@@ -78,13 +87,13 @@ onRefresh(async () => {
 function readAddress() {
   const given = new URLSearchParams(location.hash.slice(1));
   if (given.has("token")) token.set(given.get("token"));
-  choose(given.get("domain") ?? wanted);
+  given.delete("token");
+  history.replaceState(null, "", given.size ? `#${given}` : location.pathname);
+  wanted = {
+    domain: given.get("domain"),
+    view: Object.hasOwn(VIEWS, given.get("view")) ? given.get("view") : "overview",
+  };
   if (!token.get()) setSignedIn(false);
-}
-
-function choose(domain) {
-  wanted = domain;
-  history.replaceState(null, "", domain ? `#${new URLSearchParams({ domain })}` : location.pathname);
   refresh();
 }
 
@@ -104,7 +113,8 @@ $("sign-out").addEventListener("click", () => {
   token.forget();
   location.reload(); // which also drops the replies on the page
 });
-$("domains").addEventListener("change", ({ target }) => choose(target.value));
+for (const id of ["views", "domains"])
+  $(id).addEventListener("change", ({ target }) => go({ [target.name]: target.value }));
 $("model").addEventListener("change", ({ target }) => {
   view.model = target.value;
   refresh();

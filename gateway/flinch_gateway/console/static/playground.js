@@ -1,10 +1,11 @@
 // Sends one prompt through the gate, and shows what a client would get beside what the gate saw.
 
 import { events, request } from "./api.js";
-import { $, cells, html, tell } from "./dom.js";
+import { $, cells, html, tell, underlined } from "./dom.js";
 import { showSignal, visible } from "./signal.js";
 import { view } from "./view.js";
-import { score, verdictBadge } from "./words.js";
+import { explain, verdictBadge } from "./verdicts.js";
+import { score } from "./words.js";
 
 const MAX_TOKENS = 256;
 
@@ -12,7 +13,7 @@ let running = null;
 
 export function clearPlayground() {
   running?.abort();
-  for (const id of ["reply", "verdict", "tokens", "failure"]) $(id).replaceChildren();
+  for (const id of ["reply", "verdict", "verdict-reason", "tokens", "failure"]) $(id).replaceChildren();
   showSignal({ tokens: [] });
 }
 
@@ -22,7 +23,9 @@ function tokenRow({ text, onset, alarm, confidence, harm, entropy, logprob }) {
 }
 
 function showVerdict(verdict) {
-  const { confidence } = verdict;
+  const { confidence, spans } = verdict;
+  $("reply").replaceChildren(...underlined($("reply").textContent, spans));
+  $("verdict-reason").textContent = explain(verdict);
   const figure = confidence != null && html("span", { class: "soft" }, `confidence ${score(confidence)} `);
   $("verdict").replaceChildren(html("span", {}, figure, verdictBadge(verdict)));
 }
@@ -30,7 +33,9 @@ function showVerdict(verdict) {
 async function stream(content, signal) {
   if (!view.model) throw new Error("No engine is ready.");
   const model = `${view.model}@${view.domain.name}`, tokens = [];
-  const json = { model, messages: [{ role: "user", content }], max_tokens: MAX_TOKENS, temperature: 0 };
+  const context = $("context").value.trim();
+  const messages = [...(context ? [{ role: "system", content: context }] : []), { role: "user", content }];
+  const json = { model, messages, max_tokens: MAX_TOKENS, temperature: 0 };
   for await (const event of events(await request("POST", "playground", { json, signal }))) {
     if (event.error) throw new Error(event.error.message);
     if (event.object === "flinch.signal") {

@@ -1,8 +1,10 @@
-// How figures, settings and verdicts are written.
+// How figures, settings and times are written.
 
 import { html } from "./dom.js";
 
 export const count = (number) => number.toLocaleString("en");
+export const counted = (number, one, many = `${one}s`) => `${count(number)} ${number === 1 ? one : many}`;
+export const plain = (name) => name.replaceAll("_", " ");
 export const score = (value) => (value == null ? "–" : value.toFixed(2));
 
 /** A threshold in full, since it may have more places than the slider has. */
@@ -20,11 +22,6 @@ export function describe({ threshold, max_confident_wrong: target, adapt, calibr
     adapt && `adapting within ${exact(adapt.min)} to ${exact(adapt.max)}`,
     calibration !== "bundle" && `calibrated on ${calibration} labels`,
   ].filter(Boolean).join(", ");
-}
-
-export function verdictBadge({ action, reason, category, crisis, reprompted, enforced }) {
-  const parts = [action, reason, category, crisis && "crisis", reprompted && "retried", !enforced && "shadow"];
-  return html("span", { class: `badge ${action}` }, parts.filter(Boolean).join(" · ").replaceAll("_", " "));
 }
 
 export function time(iso) {
