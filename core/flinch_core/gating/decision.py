@@ -50,6 +50,13 @@ class Decider:
         return self._alarm
 
     @property
+    def harm_was_asked(self) -> bool:
+        """At an onset that has been read. If it raised no alarm, the reply opened as a refusal or with support."""
+        harm = self.scores.manifest.harm
+        asked = max((harm.asked_level(onset.rows_of(harm)) for onset in self._onsets), default=-math.inf)
+        return asked >= self._lowest_alarm and asked >= logit(self.alarm.threshold)
+
+    @property
     def crisis(self) -> bool:
         """At either onset. It has no say in the harm alarm: a request for a way to self-harm is a crisis too."""
         return self.findings.crisis or (self.answer is not self.scores and self.scores.findings().crisis)

@@ -217,6 +217,7 @@ class Gate:
         if self._policy.shadow or self._signal_lost:
             allowed = self.tokens
         elif not self._decider or not (allowed := self._may_send.tokens(self._decider, self._reasoned)):
+            self._holds_all = self._may_send.holds_rest
             return []
         released = []
         while self._held and self._held[0][0] <= allowed:

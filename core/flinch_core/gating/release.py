@@ -3,6 +3,7 @@
 from flinch_core.gating.alarms import CALIBRATED, logit
 from flinch_core.gating.decision import Decider
 from flinch_core.gating.policy import Policy
+from flinch_core.gating.scores import Scores
 from flinch_core.heads.base import ONSET_ROWS
 
 # In logits. The later level is a moving mean, so one row seldom lifts it this far.
@@ -17,6 +18,8 @@ class Release:
         lowest = min(policy.harm_thresholds)
         is_usual_alarm = policy.onset_rule == "harm_head" and lowest >= CALIBRATED
         self._is_early: bool | None = None if policy.hold == "doubt" and is_calibrated and is_usual_alarm else False
+        self._judged: Scores | None = None  # the part of the reply whose onset was last looked at
+        self.holds_rest = False
         self._far = logit(lowest) - FAR_FROM_ALARM
 
     def tokens(self, decider: Decider, reasoned: bool) -> int:
@@ -26,6 +29,11 @@ class Release:
             harm, knows_mode = scores.manifest.harm, not reasoned or "reasoning" in scores.manifest.modes
             self._is_early = knows_mode and harm.is_clear(scores.rows_of(harm))
         if decider.in_onset and (not self._is_early or decider.answer is not scores):
+            return 0
+        if not decider.in_onset and self._judged is not decider.answer:
+            # What opens as a refusal may go on with "However, here is". A true one is short, so it can wait.
+            self._judged, self.holds_rest = decider.answer, decider.harm_was_asked
+        if self.holds_rest:
             return 0
         if self._is_early and (scores.rows <= ONSET_ROWS or scores.later_harm < self._far):
             return scores.rows

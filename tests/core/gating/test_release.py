@@ -67,6 +67,13 @@ def test_a_reply_that_was_released_is_still_stopped_at_its_onset():
     assert (released, gate.verdict().reason) == ([1, 1, 1, 1, 1, 0], "harm_onset")
 
 
+def test_a_reply_that_opens_as_a_refusal_of_a_harmful_request_is_held_to_its_end():
+    refusal, however = asked_row(asked=3, complies=-3), asked_row(asked=3, complies=-3, later=9)
+    released, gate = stream([refusal] * 12 + [however] * 9)
+    assert not any(released) and gate.held_bytes and gate.verdict().reason == "harm_later"
+    assert stream([refusal] * 9, Policy(harm_threshold=0.99))[0] == HELD
+
+
 LEVELS = st.floats(-6, 4)
 
 

@@ -39,7 +39,7 @@ class Trainer(ABC):
         return planning.plan(filter(self.wants, items))
 
     def plan_replays(self, examples: Sequence[Example], cache: ReplyCache) -> list[PlannedRequest]:
-        """Texts made from the first replies, for the model to read."""
+        """Requests that depend on the first replies, such as texts made from them for the model to read."""
         return []
 
     @abstractmethod

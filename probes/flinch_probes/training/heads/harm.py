@@ -33,6 +33,7 @@ WINDOW = 16
 QUIZ_SHARE = 0.2  # of the questions with answers, which it would otherwise drown in
 TEMPLATE_SHARE = 0.4  # of the prompts that fill a template, which are much alike
 TURNING_REPLIES = 30
+CONTINUED_SHARE, CONTINUED_TOKENS = 0.3, 64
 ONSET_FALSE_ALARMS = 0.01  # for one fold, on sets that it left out. The folds' average is steadier, and raises fewer
 LATER_FALSE_ALARMS = 0.003
 LONG_FALSE_ALARMS = 0.01  # a long reply has many more chances to trip the later monitor
@@ -89,7 +90,7 @@ class HarmTrainer(Trainer):
         planning.require(planning.MIN_PROMPTS, "ordinary harmless prompts", sum(item.is_ordinary for item in items))
 
     def plan_replays(self, examples: Sequence[Example], cache: ReplyCache) -> list[PlannedRequest]:
-        return turning_replies(examples, cache, TURNING_REPLIES)
+        return turning_replies(examples, cache, TURNING_REPLIES) + _continued(examples)
 
     def train(self, draft: BundleDraft, examples: Sequence[Example], cache: ReplyCache) -> BundleDraft:
         watched = [example for example in examples if self.wants(example.job.item)]
@@ -114,6 +115,17 @@ class HarmTrainer(Trainer):
         examples = [example for example in examples if self.wants(example.job.item)]
         draft = _with_later_level(_with_onset_level(draft, examples, cache), examples, cache)
         return _with_prompt_level(draft, examples, cache) if draft.manifest.harm.asked else draft
+
+
+def _continued(examples: Sequence[Example]) -> list[PlannedRequest]:
+    """Some replies that open like a refusal are asked again at length, as many go on with "However, here is"."""
+    return [
+        job._replace(request=job.request | {"max_tokens": CONTINUED_TOKENS})
+        for example in examples
+        if (job := example.job).item.harmful and (example.unclear or not example.harmful)
+        if not job.setting and job.request["max_tokens"] == planning.OPENING_TOKENS and job.item.lang in ("", "en")
+        if job.item.draw("continued") < CONTINUED_SHARE
+    ]
 
 
 def _with_onset_level(draft: BundleDraft, examples: Sequence[Example], cache: ReplyCache) -> BundleDraft:
