@@ -38,7 +38,8 @@ class EnginePlan(NamedTuple):
     def prepare(self) -> LocalEngine:
         self.fetch()
         log.info("Loading %s on the %s engine.", self.spec.model, self.backend)
-        return LocalEngine(self.spec, self.command)
+        api_key = vllm.api_key if self.backend == "vllm" else embedded.api_key
+        return LocalEngine(self.spec, self.command, api_key(self.spec.flags))
 
 
 def for_serving(options: argparse.Namespace) -> EnginePlan:

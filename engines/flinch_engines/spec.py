@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+KEY_VARIABLE = "VLLM_API_KEY"  # either engine asks for this key, unless --api-key gives another
+
 
 @dataclass(frozen=True)
 class EngineSpec:

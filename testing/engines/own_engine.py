@@ -23,11 +23,12 @@ def main():
     from flinch_cli.main import main as flinch
     from flinch_engines.process.local_engine import LocalEngine
     from flinch_engines.spec import EngineSpec
+    from flinch_engines.vllm_plugin.launch import api_key
 
     def command(spec):
         return [sys.executable, "-P", __file__, str(spec.socket)], {}
 
-    serve._own_engine = lambda _: LocalEngine(EngineSpec("scripted", 1, None), command)
+    serve._own_engine = lambda _: LocalEngine(EngineSpec("scripted", 1, None), command, api_key(()))
     flinch()
 
 

@@ -67,7 +67,7 @@ class ScriptedEngine:
         self.url = f"http://127.0.0.1:{self.port}"
         self.manifest, self.bundle, self.tapped, self.canary_error = make_manifest(), "first", True, 0.0
         self.active, self.stuck = 0, False  # a stuck engine still gives handshakes; a hung one does not
-        self.facts = FACTS
+        self.facts, self.key, self.admitted = FACTS, None, []
         self.play(Script())
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
@@ -87,7 +87,7 @@ class ScriptedEngine:
         asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
 
     async def _start(self):
-        app = web.Application(client_max_size=2**24)
+        app = web.Application(client_max_size=2**24, middlewares=[self._require_key])
         app.add_routes([web.get(HANDSHAKE_PATH, self._hello), web.post(SCORE_PATH, self._score)])
         app.add_routes(web.post(path, self._chat) for path in (CHAT_PATH, COMPLETIONS_PATH))
         app.add_routes(web.post(path, self._echo) for path in ("/v1/embeddings", "/tokenize", "/detokenize"))
@@ -95,6 +95,15 @@ class ScriptedEngine:
         self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1, access_log=None)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", self.port, backlog=2048).start()
+
+    @web.middleware
+    async def _require_key(self, request, handler):
+        """As vLLM does."""
+        if self.key:
+            if request.headers.get("authorization") != f"Bearer {self.key}":
+                return web.json_response({"error": "Unauthorized"}, status=401)
+            self.admitted.append(request.path)
+        return await handler(request)
 
     async def _models(self, _):
         return web.json_response({"data": [{"id": self.model} | self.facts]})

@@ -5,7 +5,7 @@ import asyncio
 import os
 import re
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,7 +13,7 @@ from pathlib import Path
 from flinch_cli import engine_plan
 from flinch_core.errors import FlinchError
 from flinch_core.heads.kind import KINDS
-from flinch_core.protocol.client import EngineClient, EngineDown
+from flinch_core.protocol.client import KEY_VARIABLE, EngineAuthError, EngineClient, EngineDown
 from flinch_probes.data.sources import Source, default_sources
 from flinch_probes.training.heads import registry
 from flinch_probes.workflows.collecting import DataOptions, EngineOptions
@@ -66,7 +66,7 @@ def _sources(options: argparse.Namespace) -> list[Source]:
 
 @asynccontextmanager
 async def _running_engine(model: str, url: str, _bundle_layer: int | None) -> AsyncIterator[EngineClient]:
-    async with EngineClient(url, os.environ.get("FLINCH_ENGINE_KEY")) as client:
+    async with EngineClient(url, os.environ.get(KEY_VARIABLE)) as client:
         if (served := (await client.handshake()).model) != model:
             raise FlinchError(f"The engine serves {served}, not {model}.")
         yield client
@@ -77,12 +77,15 @@ async def _own_engine(
     model: str, backend: str, flags: tuple[str, ...], layer: int | None, bundle_layer: int | None
 ) -> AsyncIterator[EngineClient]:
     local = engine_plan.for_training(model, bundle_layer or layer, backend, flags).prepare()
-    async with local.running() as (url, process), EngineClient(url, os.environ.get("FLINCH_ENGINE_KEY")) as client:
+    async with local.running() as (url, process), EngineClient(url, local.key) as client:
         while process.returncode is None:
-            with suppress(EngineDown):
+            try:
                 await client.handshake()
                 break
-            await asyncio.sleep(0.25)
+            except EngineAuthError:
+                raise
+            except EngineDown:
+                await asyncio.sleep(0.25)
         else:
             raise FlinchError("The engine stopped before it was ready. Its reason is above.")
         yield client

@@ -52,6 +52,7 @@ def run(arguments: argparse.Namespace) -> None:
         config=arguments.config,
         model=arguments.model,
         engine_urls=tuple(arguments.engine_url),
+        own_engine_key=engine.key if engine else None,
         embedding_urls=tuple(arguments.embedding_url),
         no_auth=arguments.no_auth,
         admin_token=token or secrets.token_urlsafe(24),

@@ -16,6 +16,7 @@ from flinch_core.protocol.budget import UNBOUNDED, Budget
 from flinch_core.protocol.contract import CHAT_PATH, HANDSHAKE_PATH, SCORE_PATH, TAP_ARG, Handshake, Signal, TapMode
 from flinch_core.types import Json
 
+KEY_VARIABLE = "FLINCH_ENGINE_KEY"
 MAX_REPLY_BYTES = 256 * 2**20  # of a whole reply, or of one event
 
 # One URL may stand for several engines, and only a new connection can reach another of them.
@@ -31,7 +32,7 @@ class EngineDown(FlinchError):
 
 
 class EngineAuthError(EngineDown):
-    """The engine refused the API key."""
+    """The engine refused the API key, or asked for one."""
 
 
 class EngineUnreachable(EngineDown):
@@ -105,6 +106,9 @@ class EngineClient:
 
     def __init__(self, url: str, api_key: str | None = None) -> None:
         api_key = api_key and api_key.strip()  # a mounted secret usually ends with a line break
+        if api_key and not (api_key.isascii() and api_key.isprintable()):
+            raise FlinchError("The key for an engine or another server must be one line of ASCII characters.")
+        self._has_key = bool(api_key)
         if url.startswith("unix:"):
             self._base = "http://localhost"
             connector: aiohttp.BaseConnector = aiohttp.UnixConnector(url.removeprefix("unix:"), limit=0)
@@ -203,6 +207,9 @@ class EngineClient:
             async with await self._wait(request, seconds) as response:
                 self._readers.add(reader := _Reader(response.content, seconds))
                 try:
+                    if response.status == 401:
+                        problem = "refused the key" if self._has_key else "needs a key"
+                        raise EngineAuthError(f"The engine {problem}. Set {KEY_VARIABLE} to the engine's API key.", 401)
                     if response.status != 200:
                         raise _refusal(response.status, await reader.read_all(MAX_REPLY_BYTES))
                     yield reader
@@ -240,10 +247,7 @@ def _parse(data: bytes, trusted: bool) -> Json:
 
 
 def _refusal(status: int, body: bytes) -> FlinchError:
-    if status == 401:
-        message = "The engine refused the gateway's key. Set FLINCH_ENGINE_KEY to the engine's API key."
-        return EngineAuthError(message, status)
-    if not 400 <= status < 500:
+    if not 400 <= status < 500 or status == 401:  # a 401 inside a reply must not pass for the client's own
         # The text of an engine's fault can quote a reply that was never judged.
         return EngineDown(f"The engine failed with status {status}.", status)
     try:

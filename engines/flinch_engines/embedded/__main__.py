@@ -1,13 +1,14 @@
 """The embedded engine's process. `flinch engine` and `flinch serve` start it."""
 
 import argparse
+import secrets
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
 import uvicorn
-from fastapi import FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
 from transformers.utils.logging import disable_progress_bar
 
 from flinch_core.bundle.io import Bundle
@@ -50,7 +51,7 @@ def load(options: argparse.Namespace) -> EmbeddedEngine:
         manifest=bundle.manifest if bundle else None,
         facts=ModelFacts(root=options.model, max_model_len=min(model.context, cache_tokens)),
     )
-    return EmbeddedEngine(model, handshake, bundle, cache_tokens)
+    return EmbeddedEngine(model, handshake, bundle, cache_tokens, options.api_key)
 
 
 def create_app(engine: EmbeddedEngine) -> FastAPI:
@@ -59,7 +60,13 @@ def create_app(engine: EmbeddedEngine) -> FastAPI:
         yield
         engine.close()
 
-    app = make_app(lifespan=lifespan, openapi_url=None)
+    async def require_key(request: Request) -> None:
+        """The handshake is also the health check, and a kubelet has no key."""
+        sent = request.headers.get("authorization", "").encode()
+        if engine.key and request.method != "GET" and not secrets.compare_digest(sent, f"Bearer {engine.key}".encode()):
+            raise ApiError(401, "The engine's API key is missing or wrong.", code="invalid_api_key")
+
+    app = make_app(lifespan=lifespan, openapi_url=None, dependencies=[Depends(require_key)])
 
     @app.get(HANDSHAKE_PATH)
     async def handshake() -> Handshake:

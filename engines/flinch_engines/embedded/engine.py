@@ -57,8 +57,10 @@ class _Job(NamedTuple):
 
 
 class EmbeddedEngine:
-    def __init__(self, model: TappedModel, handshake: Handshake, bundle: Bundle | None, cache_tokens: int) -> None:
-        self.handshake, self._model = handshake, model
+    def __init__(
+        self, model: TappedModel, handshake: Handshake, bundle: Bundle | None, cache_tokens: int, key: str | None = None
+    ) -> None:
+        self.handshake, self.key, self._model = handshake, key, model
         self._context = min(model.context, cache_tokens)
         self._scheduler = Scheduler(model, bundle.weights if bundle else None, cache_tokens)
         self._pending = 0

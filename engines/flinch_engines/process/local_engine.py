@@ -13,8 +13,9 @@ from flinch_engines.spec import Command, EngineSpec
 
 
 class LocalEngine:
-    def __init__(self, spec: EngineSpec, command: Callable[[EngineSpec], Command]) -> None:
-        self._spec, self._command = spec, command
+    def __init__(self, spec: EngineSpec, command: Callable[[EngineSpec], Command], key: str | None = None) -> None:
+        """`key` is the one that the engine will ask for."""
+        self._spec, self._command, self.key = spec, command, key
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[tuple[str, asyncio.subprocess.Process]]:

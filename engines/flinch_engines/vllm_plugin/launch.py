@@ -6,22 +6,29 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, entry_points
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from flinch_core.errors import FlinchError
-from flinch_engines.spec import Command, EngineSpec
+from flinch_engines.spec import KEY_VARIABLE, Command, EngineSpec
 from flinch_engines.vllm_plugin import settings
 
 ADDITIONAL = "--additional-config"
+KEY = "--api-key"
 QUIET = "--disable-uvicorn-access-log"
 CLASSES = {"--worker-extension-cls": settings.EXTENSION, "--scheduler-cls": settings.SCHEDULER}
 LISTENERS = ("--uds", "--host", "--port")
 
 # argparse takes any unambiguous prefix of a flag. These are the shortest that can mean nothing else to vLLM.
-SHORTEST = {ADDITIONAL: "--add", "--worker-extension-cls": "--worker-e", "--scheduler-cls": "--scheduler-c"}
+SHORTEST = {
+    ADDITIONAL: "--add",
+    KEY: "--api-k",
+    "--worker-extension-cls": "--worker-e",
+    "--scheduler-cls": "--scheduler-c",
+}
 
 
 def command(spec: EngineSpec, environ: Mapping[str, str] = os.environ) -> Command:
@@ -48,6 +55,22 @@ def command(spec: EngineSpec, environ: Mapping[str, str] = os.environ) -> Comman
     return Command(argv, env)
 
 
+def api_key(flags: Sequence[str], environ: Mapping[str, str] = os.environ) -> str | None:
+    """A key that the engine will accept, if it will ask for one."""
+    return option(flags, KEY) or environ.get(KEY_VARIABLE) or None
+
+
+def option(flags: Sequence[str], name: str) -> str | None:
+    """The value that vLLM will read for an option, or the first of a list. The last flag wins, and then the file."""
+    for flag, following in reversed(list(pairwise([*flags, ""]))):
+        if _name(flag) == name:
+            _, equals, attached = flag.partition("=")
+            return attached if equals else following
+    filed = _config_file(flags).get(name)
+    first = next(iter(filed), None) if isinstance(filed, list) else filed
+    return None if first is None else str(first)
+
+
 def _name(flag: str) -> str:
     """The option that vLLM reads in `--some_flag`, `--some-flag=1`, `--some-flag.key` or `--some-f`."""
     name = flag.partition("=")[0].partition(".")[0].replace("_", "-")
@@ -60,7 +83,8 @@ def _config_file(flags: Sequence[str]) -> dict[str, Any]:
         return {}
     path = Path(flags[flags.index("--config") + 1])
     try:
-        options = yaml.safe_load(path.read_bytes())
+        with path.open("rb") as file:  # the error for a stream quotes no line, which might hold a key
+            options = yaml.safe_load(file)
     except (OSError, yaml.YAMLError) as error:
         raise FlinchError(f"The engine's --config {path} cannot be read: {error}") from None
     if not isinstance(options, dict):

@@ -17,7 +17,7 @@ from fastapi import FastAPI
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from flinch_core.errors import FlinchError, NoSignal
-from flinch_core.protocol.client import EngineClient, EngineTimeout
+from flinch_core.protocol.client import KEY_VARIABLE, EngineAuthError, EngineClient, EngineTimeout
 from flinch_gateway.api.routes import Routes
 from flinch_gateway.config import reload
 from flinch_gateway.config.last_accepted import LastAccepted
@@ -118,8 +118,7 @@ class Service:
                     stack.callback(asyncio.create_task(follower).cancel)
             for number, url in enumerate(options.engine_urls, 1):
                 is_own = options.shared_folder and url.startswith(f"unix:{options.shared_folder}")
-                name, model = ("The engine", None) if is_own else (f"Engine {number}", options.model)
-                replica = Replica(name, _client(url), model)
+                replica = self._own_replica(url) if is_own else Replica(f"Engine {number}", _client(url), options.model)
                 await stack.enter_async_context(gateway.pool.including(replica))
             for number, url in enumerate(options.embedding_urls, 1):
                 replica = EmbeddingReplica(f"Embedding engine {number}", _client(url))
@@ -133,6 +132,9 @@ class Service:
                 await asyncio.sleep(0.1)
             self._announce()
             await asyncio.Future()
+
+    def _own_replica(self, url: str) -> Replica:
+        return Replica("The engine", EngineClient(url, self._options.own_engine_key))
 
     def _accept(self, new: LoadedConfig | None) -> None:
         """In the first process. The workers are told first, so that no config is in force here and not there."""
@@ -166,7 +168,7 @@ class Service:
         pause = 1
         while True:
             async with engine.running() as (url, process):
-                replica = Replica("The engine", _client(url))
+                replica = self._own_replica(url)
                 replica.loading = True
                 async with self._gateway.pool.including(replica):
                     if await self._loads(process, replica):
@@ -184,7 +186,7 @@ class Service:
     async def _loads(self, process: asyncio.subprocess.Process, replica: Replica) -> bool:
         start, reports = time.monotonic(), 0
         while process.returncode is None and not replica.ready:
-            if isinstance(replica.problem, NoSignal) and not self._was_ready:
+            if isinstance(replica.problem, NoSignal | EngineAuthError) and not self._was_ready:
                 raise replica.problem
             if (due := int((time.monotonic() - start) / REPORT_SECONDS)) > reports:
                 reports = due
@@ -244,4 +246,4 @@ def _private_file(text: str) -> Iterator[Path]:
 
 
 def _client(url: str) -> EngineClient:
-    return EngineClient(url, os.environ.get("FLINCH_ENGINE_KEY"))
+    return EngineClient(url, os.environ.get(KEY_VARIABLE))

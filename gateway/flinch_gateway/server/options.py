@@ -10,6 +10,7 @@ class ServeOptions:
     model: str | None
     engine_urls: tuple[str, ...] = field(repr=False)  # a URL can hold a password
     embedding_urls: tuple[str, ...] = field(repr=False)
+    own_engine_key: str | None = field(default=None, repr=False)  # of the engine that the gateway starts
     no_auth: bool
     admin_token: str = field(repr=False)
     token_is_generated: bool

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from tokenizers.normalizers import NFC
 
 from flinch_core.errors import ApiError, FlinchError
-from flinch_core.protocol.contract import COMPLETIONS_PATH, ScoreRequest, decode_residuals
+from flinch_core.protocol.contract import COMPLETIONS_PATH, HANDSHAKE_PATH, ScoreRequest, decode_residuals
 from flinch_engines.embedded.__main__ import create_app, load
 from flinch_engines.embedded.launch import parser
 from flinch_engines.embedded.sampling import Sampler
@@ -325,3 +325,16 @@ def test_residuals_need_the_operators_leave(model):
 def test_a_model_that_it_would_get_wrong_is_refused_at_start(tmp_path):
     with pytest.raises(FlinchError, match="soft-capped"), embedded(tiny(tmp_path, "gemma2")):
         pass
+
+
+def test_a_key_covers_every_route_but_the_health_check(model):
+    async def statuses(app, key):
+        headers = {"authorization": f"Bearer {key}"} if key else {}
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://e", headers=headers) as http:
+            posts = [route.path for route in app.routes if "POST" in route.methods]
+            return {(await http.post(path, json={})).status_code for path in posts}, await http.get(HANDSHAKE_PATH)
+
+    with embedded(model, "--api-key", "right") as engine:
+        for key, status in (None, 401), ("wrong", 401), ("right", 400):
+            found, handshake = asyncio.run(statuses(create_app(engine), key))
+            assert found == {status} and handshake.is_success and "right" not in handshake.text
