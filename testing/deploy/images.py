@@ -1,7 +1,8 @@
 """Runs a Dockerfile's steps, and then its entry command, under bubblewrap in an empty root.
 
-The base image cannot be pulled, so a stand-in takes its place: this machine's /usr, read-only, and a new virtual
-environment. The checkout, the user's files and the tests' environment variables are out of sight.
+The base image cannot be pulled, so a stand-in takes its place: this machine's /usr, read-only, and a Python with
+pip. As in vLLM's docker/Dockerfile and the official Python image, it is a system's own, with no virtual environment.
+The checkout, the user's files and the tests' environment variables are out of sight.
 """
 
 import json
@@ -11,6 +12,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
@@ -48,6 +50,17 @@ def _copy(source, target):
         shutil.copy(source, target)
 
 
+def _copy_python(prefix):
+    """The interpreter and its standard library, with no packages."""
+    library = Path(sysconfig.get_path("stdlib"))
+    unwanted = shutil.ignore_patterns("site-packages", "test", "config-*", "EXTERNALLY-MANAGED", "*.opt-?.pyc")
+    shutil.copytree(library, prefix / "lib" / library.name, ignore=unwanted)
+    _copy(Path(sys.executable).resolve(), prefix / "bin/python3")
+    (prefix / "bin/python").symlink_to("python3")
+    for shared in library.parent.glob("*.so*"):
+        shutil.copy(shared, prefix / "lib", follow_symlinks=False)
+
+
 class Image:
     def __init__(self, name, folder, packages=None):
         """`packages` is a folder of those that the base image has."""
@@ -58,7 +71,8 @@ class Image:
         self._packages = {f"{_BASE}/packages": packages} if packages else {}
         (self.root / "tmp").mkdir(parents=True)
         (self.root / "tmp").chmod(0o1777)
-        self._step([Path(sys.base_prefix, "bin/python3"), "-m", "venv", _BASE])
+        _copy_python(self.root / _BASE[1:])
+        self._step(["python3", "-m", "ensurepip", "--default-pip"])
         if packages:
             (site,) = self.root.glob(f"{_BASE[1:]}/lib/*/site-packages")
             (site / "base.pth").write_text(f"{_BASE}/packages")

@@ -84,6 +84,9 @@ def test_an_image_is_not_root_and_installs_no_torch(images, name):
     image = images[name]
     assert "usage: flinch" in image.run(image.entrypoint + image.default_arguments).stdout
     assert image.run(["sh", "-c", "touch ~/file && id -u"]).stdout == "2000\n"
+    assert (
+        image.run(["python3", "-c", "import sys; print(sys.prefix, sys.base_prefix)"]).stdout == "/opt/base /opt/base\n"
+    )
     (site,) = image.root.glob("opt/base/lib/*/site-packages")
     assert {"torch", "transformers", "triton", "flinch_gateway"} & {p.name for p in site.iterdir()} == {
         "flinch_gateway"
