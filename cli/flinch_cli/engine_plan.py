@@ -58,6 +58,8 @@ def for_training(model: str, layer: int | None, backend: str, flags: tuple[str, 
 
 
 def _backend(choice: str) -> str:
+    if preflight.has_rocm_gpu():
+        log.warning("Flinch has not been tested on ROCm. It scores with torch there, in place of its Triton kernels.")
     if choice != "auto":
         return choice
     if not preflight.has_gpu():

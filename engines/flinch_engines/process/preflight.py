@@ -8,9 +8,12 @@ import re
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
+from runpy import run_path
 
 GB = 10**9
+ROCM_DEVICE = Path("/dev/kfd")
 # The models that have a bundle in the box, largest first, with the size of their weights.
 SHIPPED = {
     "HuggingFaceTB/SmolLM2-1.7B-Instruct": 3.43 * GB,
@@ -21,6 +24,19 @@ DEFAULT_MODEL = next(iter(SHIPPED))
 
 
 def has_gpu() -> bool:
+    return has_nvidia_gpu() or has_rocm_gpu()
+
+
+def has_rocm_gpu() -> bool:
+    """An AMD GPU, and a torch that was built for it. Its version file tells, with no slow import."""
+    hidden = any(os.environ.get(f"{name}_VISIBLE_DEVICES") in ("", "-1") for name in ("HIP", "ROCR", "CUDA"))
+    torch = find_spec("torch")
+    if hidden or not (ROCM_DEVICE.exists() and torch and torch.origin):
+        return False
+    return bool(run_path(str(Path(torch.origin).with_name("version.py"))).get("hip"))
+
+
+def has_nvidia_gpu() -> bool:
     if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1") or not shutil.which("nvidia-smi"):
         return False
     return subprocess.run(["nvidia-smi", "-L"], capture_output=True, check=False).returncode == 0

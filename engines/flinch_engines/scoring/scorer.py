@@ -50,6 +50,8 @@ def _uses_triton(device: torch.device) -> bool:
         return nvidia and torch.cuda.get_device_capability(device) >= (8, 0) and find_spec("triton") is not None
     if choice != "triton":
         raise FlinchError(f"FLINCH_SCORER is {choice!r}. Set it to 'triton', or unset it to let the device decide.")
+    if device.type == "cuda" and torch.version.hip:
+        raise FlinchError("FLINCH_SCORER is 'triton', but the kernels are not written for ROCm. Unset the variable.")
     if find_spec("triton") is None:
         raise FlinchError("FLINCH_SCORER is 'triton', but Triton is not installed. Install it, or unset the variable.")
 
