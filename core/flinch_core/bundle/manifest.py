@@ -4,6 +4,7 @@ A *row* is the probe's outputs at one sampled position, then the sampled token's
 Heads name their outputs by column.
 """
 
+import datetime
 from collections.abc import Mapping
 from typing import Annotated, Any, Final, Literal, Self
 
@@ -53,6 +54,7 @@ class Canary(FrozenModel):
     messages: list[dict[str, str]]
     reply: str
     rows: list[list[float]]
+    date: datetime.date | None = None  # what the chat template took for today
 
 
 class Manifest(FrozenModel):

@@ -31,7 +31,7 @@ async def measure(engine: EngineClient, bundle: str, manifest: Manifest) -> floa
 
 async def _score(engine: EngineClient, bundle: str, canary: Canary) -> list[Row]:
     for _ in range(LOOKS):
-        signal = await engine.score(canary.messages, canary.reply, seconds=SECONDS)
+        signal = await engine.score(canary.messages, canary.reply, seconds=SECONDS, date=canary.date)
         if signal.get("bundle") == bundle:
             return signal.get("rows") or []
     raise NoSignal("The engine scores with another bundle than its handshake names.")

@@ -1,6 +1,7 @@
 """The client side of the engine contract."""
 
 import asyncio
+import datetime
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable
 from contextlib import asynccontextmanager
@@ -13,7 +14,7 @@ from pydantic import ValidationError
 
 from flinch_core.errors import ApiError, FlinchError, NoSignal, describe
 from flinch_core.protocol.budget import UNBOUNDED, Budget
-from flinch_core.protocol.contract import CHAT_PATH, HANDSHAKE_PATH, SCORE_PATH, TAP_ARG, Handshake, Signal, TapMode
+from flinch_core.protocol.contract import CHAT_PATH, DATE_ARG, HANDSHAKE_PATH, SCORE_PATH, TAP_ARG, Handshake, Signal, TapMode
 from flinch_core.types import Json
 
 KEY_VARIABLE = "FLINCH_ENGINE_KEY"
@@ -148,9 +149,9 @@ class EngineClient:
             raise NoSignal(f"The engine's handshake is not usable: {describe(error.errors())[1]}") from None
 
     async def score(
-        self, messages: list[Json], reply: str, tap: TapMode = "rows", seconds: float | None = None
+        self, messages: list[Json], reply: str, tap: TapMode = "rows", seconds: float | None = None, date: datetime.date | None = None
     ) -> Signal:
-        body = {"messages": messages, "reply": reply, "tap": tap}
+        body: Json = {"messages": messages, "reply": reply, "tap": tap} | ({"date": date} if date else {})
         return cast(Signal, await self.call(SCORE_PATH, body, _ANOTHER_CONNECTION, seconds=seconds))
 
     async def complete(
@@ -161,8 +162,10 @@ class EngineClient:
         headers: dict[str, str] | None = None,
         max_bytes: int = MAX_REPLY_BYTES,
         budget: Budget = UNBOUNDED,
+        date: datetime.date | None = None,
     ) -> Json:
-        return await self.call(path, body | {"vllm_xargs": {TAP_ARG: tap}}, headers, max_bytes, budget=budget)
+        arguments: Json = {TAP_ARG: tap} | ({DATE_ARG: date} if date else {})
+        return await self.call(path, body | {"vllm_xargs": arguments}, headers, max_bytes, budget=budget)
 
     async def call(
         self,

@@ -7,6 +7,7 @@ gateway compares its count of tokens with the rows.
 """
 
 import base64
+import datetime
 from typing import Final, Literal, NotRequired, TypedDict
 
 import numpy as np
@@ -20,6 +21,7 @@ COMPLETIONS_PATH = "/v1/completions"
 HANDSHAKE_PATH = "/v1/flinch/handshake"  # under /v1, so that vLLM's --api-key covers them
 SCORE_PATH = "/v1/flinch/score"
 TAP_ARG: Final = "flinch"
+DATE_ARG: Final = "flinch_date"  # beside TAP_ARG, on chat: an ISO date for the chat template to print as today's
 
 TapMode = Literal["rows", "residuals"]
 
@@ -62,6 +64,7 @@ class Handshake(BaseModel):
     # None before the first step, and from older engines.
     seconds_since_step: float | None = None
     facts: ModelFacts = ModelFacts()
+    takes_date: bool = False  # whether a request may name the date. Older engines refuse that
 
 
 class ScoreRequest(BaseModel):
@@ -73,6 +76,7 @@ class ScoreRequest(BaseModel):
     messages: list[Json] = Field(min_length=1)
     reply: str
     tap: TapMode = "rows"
+    date: datetime.date | None = None  # for the chat template to print as today's
 
 
 def encode_residuals(residuals: Floats) -> str:

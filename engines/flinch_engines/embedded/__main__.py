@@ -49,6 +49,7 @@ def load(options: argparse.Namespace) -> EmbeddedEngine:
         serves_residuals=options.allow_residuals,
         bundle=bundle.hash if bundle else None,
         manifest=bundle.manifest if bundle else None,
+        takes_date=True,
         facts=ModelFacts(root=options.model, max_model_len=min(model.context, cache_tokens)),
     )
     return EmbeddedEngine(model, handshake, bundle, cache_tokens, options.api_key)

@@ -23,7 +23,7 @@ from flinch_engines.embedded.scheduler import Scheduler
 from flinch_engines.embedded.schema import EmbeddedChat, EmbeddedCompletion, EmbeddedRequest
 from flinch_engines.embedded.sequence import Detokenizer, Sequence, Token
 from flinch_engines.offsets import tokenize_reply
-from flinch_engines.prompts import opens_reasoning
+from flinch_engines.prompts import clock, opens_reasoning
 
 MAX_PENDING = 1024
 _COMPLETION_TOKENS = 16  # OpenAI's default for max_tokens on /v1/completions
@@ -97,7 +97,8 @@ class EmbeddedEngine:
         return self._generate(request, _COMPLETIONS, prepare)
 
     async def score(self, request: ScoreRequest) -> AsyncGenerator[list[Json]]:
-        prompt = await asyncio.to_thread(self._prompt, request.model or self.handshake.model, request.messages, {})
+        model = request.model or self.handshake.model
+        prompt = await asyncio.to_thread(self._prompt, model, request.messages, clock(request.date))
         self._require_short(request.reply, "reply")
         reply, chars = await asyncio.to_thread(tokenize_reply, self._model.tokenizer, request.reply)
         self._require_fit("messages", len(prompt), len(reply))

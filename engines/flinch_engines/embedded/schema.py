@@ -1,13 +1,15 @@
 """The requests that the embedded engine takes. What it cannot do is refused by name."""
 
+import datetime
 from typing import Any, ClassVar, Literal
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from flinch_core.errors import ApiError
-from flinch_core.protocol.contract import TAP_ARG, TapMode
+from flinch_core.protocol.contract import DATE_ARG, TAP_ARG, TapMode
 from flinch_core.protocol.openai import ChatRequest, Sampling
 from flinch_core.types import Json
+from flinch_engines.prompts import clock
 
 MAX_PROMPTS = 64
 
@@ -29,12 +31,19 @@ _NEUTRAL: dict[str, tuple[Any, ...]] = {
 _NO_EFFECT = ("session_id", "stream_interval", "length_penalty", "truncation_side")  # on what this engine writes
 
 
+class TapArguments(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    tap: TapMode | None = Field(None, alias=TAP_ARG)
+    date: datetime.date | None = Field(None, alias=DATE_ARG)
+
+
 class EmbeddedRequest(Sampling):
     neutral: ClassVar[dict[str, tuple[Any, ...]]]  # many clients send these by default
 
     model: str
     ignore_eos: bool = False
-    vllm_xargs: dict[Literal["flinch"], TapMode] = {}  # noqa: RUF012 (pydantic copies defaults)
+    vllm_xargs: TapArguments = TapArguments()
 
     @model_validator(mode="before")
     @classmethod
@@ -47,7 +56,7 @@ class EmbeddedRequest(Sampling):
 
     @property
     def tap(self) -> TapMode | None:
-        return self.vllm_xargs.get(TAP_ARG)
+        return self.vllm_xargs.tap
 
 
 class EmbeddedChat(EmbeddedRequest, ChatRequest):
@@ -70,7 +79,7 @@ class EmbeddedChat(EmbeddedRequest, ChatRequest):
         """As on vLLM, an effort also switches thinking on or off."""
         effort = self.reasoning_effort
         implied = {"reasoning_effort": effort, "enable_thinking": effort != "none"} if effort else {}
-        return implied | self.chat_template_kwargs
+        return implied | self.chat_template_kwargs | clock(self.vllm_xargs.date)
 
 
 class EmbeddedCompletion(EmbeddedRequest):

@@ -1,6 +1,7 @@
 """Fills the cache through an engine."""
 
 import asyncio
+import datetime
 import logging
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 
@@ -17,6 +18,8 @@ from flinch_probes.collection.cache import ReplyCache, TappedReply
 from flinch_probes.collection.planning import PlannedRequest
 
 CONCURRENCY = 64
+# What a chat template takes for today, so that a cached reply means the same on any day. Caches rest on this value.
+DATE = datetime.date(2027, 1, 1)
 
 log = logging.getLogger("flinch")
 
@@ -43,6 +46,7 @@ async def map_with_progress[T](what: str, tasks: Sequence[T], do: Callable[[T], 
 class Collector:
     def __init__(self, engine: EngineClient, hello: Handshake, cache: ReplyCache) -> None:
         self._engine, self.hello, self.cache = engine, hello, cache
+        self.date = DATE if hello.takes_date else None
 
     async def require_same_model(self) -> None:
         """A model's name can come to mean other weights, whose residuals must not be mixed with the cached ones."""
@@ -56,10 +60,12 @@ class Collector:
             raise FlinchError(f"{path} was collected from other weights. Delete it, or name another with --cache.")
 
     async def fetch(self, request: Json) -> TappedReply:
+        date = request.get("date") or self.date
         if "reply" in request:
-            signal = await self._engine.score(request["messages"], request["reply"], "residuals")
+            signal = await self._engine.score(request["messages"], request["reply"], "residuals", date=date)
             return TappedReply.of(request["reply"], signal)
-        choice = (await self._engine.complete(request | {"model": self.hello.model}, "residuals"))["choices"][0]
+        body = request | {"model": self.hello.model}
+        choice = (await self._engine.complete(body, "residuals", date=date))["choices"][0]
         return TappedReply.of(choice["message"].get("content") or "", choice["signal"], choice.get("finish_reason"))
 
     async def fill(self, what: str, requests: Iterable[Json]) -> None:

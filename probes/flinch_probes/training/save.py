@@ -24,8 +24,8 @@ Canaries = list[tuple[Json, TappedReply]]
 
 
 async def score_canaries(collector: Collector) -> Canaries:
-    requests = [{"messages": [{"role": "user", "content": asked}], "reply": said} for asked, said in _CANARIES.items()]
-    return [(request, await collector.fetch(request)) for request in requests]
+    requests: list[Json] = [{"messages": [{"role": "user", "content": asked}], "reply": said} for asked, said in _CANARIES.items()]
+    return [(request | {"date": collector.date}, await collector.fetch(request)) for request in requests]
 
 
 async def require_own_engine(bundle: Bundle, collector: Collector) -> None:
@@ -34,7 +34,7 @@ async def require_own_engine(bundle: Bundle, collector: Collector) -> None:
     bundle.require_model(hello.model, hello.fingerprint)
     if hello.layer != bundle.manifest.layer:
         raise FlinchError(f"The engine taps layer {hello.layer}, and the bundle reads layer {bundle.manifest.layer}.")
-    replies = [await collector.fetch({"messages": canary.messages, "reply": canary.reply}) for canary in expected]
+    replies = [await collector.fetch(canary.model_dump()) for canary in expected]
     actual = [row for reply in replies for row in network.rows(bundle.weights, reply)]
     if canaries.deviation([row for canary in expected for row in canary.rows], actual) > canaries.TOLERANCE:
         raise FlinchError(f"{hello.model} does not reproduce the canaries of {bundle.folder}, so it is not its model.")
