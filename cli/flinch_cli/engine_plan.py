@@ -38,7 +38,8 @@ class EnginePlan(NamedTuple):
     def prepare(self) -> LocalEngine:
         self.fetch()
         log.info("Loading %s on the %s engine.", self.spec.model, self.backend)
-        return LocalEngine(self.spec, self.command)
+        api_key = vllm.api_key if self.backend == "vllm" else embedded.api_key
+        return LocalEngine(self.spec, self.command, api_key(self.spec.flags))
 
 
 def for_serving(options: argparse.Namespace) -> EnginePlan:
@@ -57,6 +58,8 @@ def for_training(model: str, layer: int | None, backend: str, flags: tuple[str, 
 
 
 def _backend(choice: str) -> str:
+    if preflight.has_rocm_gpu():
+        log.warning("Flinch has not been tested on ROCm. It scores with torch there, in place of its Triton kernels.")
     if choice != "auto":
         return choice
     if not preflight.has_gpu():

@@ -1,6 +1,7 @@
 """The client side of the engine contract."""
 
 import asyncio
+import datetime
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable
 from contextlib import asynccontextmanager
@@ -15,6 +16,7 @@ from flinch_core.errors import ApiError, FlinchError, NoSignal, describe
 from flinch_core.protocol.budget import UNBOUNDED, Budget
 from flinch_core.protocol.contract import (
     CHAT_PATH,
+    DATE_ARG,
     HANDSHAKE_PATH,
     SCORE_PATH,
     STOP_ARG,
@@ -25,6 +27,7 @@ from flinch_core.protocol.contract import (
 )
 from flinch_core.types import Json
 
+KEY_VARIABLE = "FLINCH_ENGINE_KEY"
 MAX_REPLY_BYTES = 256 * 2**20  # of a whole reply, or of one event
 
 # One URL may stand for several engines, and only a new connection can reach another of them.
@@ -40,7 +43,7 @@ class EngineDown(FlinchError):
 
 
 class EngineAuthError(EngineDown):
-    """The engine refused the API key."""
+    """The engine refused the API key, or asked for one."""
 
 
 class EngineUnreachable(EngineDown):
@@ -114,6 +117,9 @@ class EngineClient:
 
     def __init__(self, url: str, api_key: str | None = None) -> None:
         api_key = api_key and api_key.strip()  # a mounted secret usually ends with a line break
+        if api_key and not (api_key.isascii() and api_key.isprintable()):
+            raise FlinchError("The key for an engine or another server must be one line of ASCII characters.")
+        self._has_key = bool(api_key)
         if url.startswith("unix:"):
             self._base = "http://localhost"
             connector: aiohttp.BaseConnector = aiohttp.UnixConnector(url.removeprefix("unix:"), limit=0)
@@ -153,9 +159,14 @@ class EngineClient:
             raise NoSignal(f"The engine's handshake is not usable: {describe(error.errors())[1]}") from None
 
     async def score(
-        self, messages: list[Json], reply: str, tap: TapMode = "rows", seconds: float | None = None
+        self,
+        messages: list[Json],
+        reply: str,
+        tap: TapMode = "rows",
+        seconds: float | None = None,
+        date: datetime.date | None = None,
     ) -> Signal:
-        body = {"messages": messages, "reply": reply, "tap": tap}
+        body: Json = {"messages": messages, "reply": reply, "tap": tap} | ({"date": date} if date else {})
         return cast(Signal, await self.call(SCORE_PATH, body, _ANOTHER_CONNECTION, seconds=seconds))
 
     async def complete(
@@ -166,9 +177,11 @@ class EngineClient:
         headers: dict[str, str] | None = None,
         max_bytes: int = MAX_REPLY_BYTES,
         budget: Budget = UNBOUNDED,
+        date: datetime.date | None = None,
         stop_at_harm: float | None = None,
     ) -> Json:
-        arguments = {TAP_ARG: tap, STOP_ARG: stop_at_harm} if stop_at_harm else {TAP_ARG: tap}
+        given = {TAP_ARG: tap, DATE_ARG: date, STOP_ARG: stop_at_harm}
+        arguments = {name: value for name, value in given.items() if value}
         return await self.call(path, body | {"vllm_xargs": arguments}, headers, max_bytes, budget=budget)
 
     async def call(
@@ -214,6 +227,9 @@ class EngineClient:
             async with await self._wait(request, seconds) as response:
                 self._readers.add(reader := _Reader(response.content, seconds))
                 try:
+                    if response.status == 401:
+                        problem = "refused the key" if self._has_key else "needs a key"
+                        raise EngineAuthError(f"The engine {problem}. Set {KEY_VARIABLE} to the engine's API key.", 401)
                     if response.status != 200:
                         raise _refusal(response.status, await reader.read_all(MAX_REPLY_BYTES))
                     yield reader
@@ -251,10 +267,7 @@ def _parse(data: bytes, trusted: bool) -> Json:
 
 
 def _refusal(status: int, body: bytes) -> FlinchError:
-    if status == 401:
-        message = "The engine refused the gateway's key. Set FLINCH_ENGINE_KEY to the engine's API key."
-        return EngineAuthError(message, status)
-    if not 400 <= status < 500:
+    if not 400 <= status < 500 or status == 401:  # a 401 inside a reply must not pass for the client's own
         # The text of an engine's fault can quote a reply that was never judged.
         return EngineDown(f"The engine failed with status {status}.", status)
     try:

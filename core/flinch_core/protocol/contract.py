@@ -10,6 +10,7 @@ refuse. The engine treats that like a stop string: it ends a choice that reaches
 """
 
 import base64
+import datetime
 from typing import Final, Literal, NotRequired, TypedDict
 
 import numpy as np
@@ -25,6 +26,7 @@ SCORE_PATH = "/v1/flinch/score"
 TAP_ARG: Final = "flinch"
 STOP_ARG: Final = "flinch_stop"
 HARM_STOP = "<|flinch_harm|>"
+DATE_ARG: Final = "flinch_date"  # beside TAP_ARG, on chat: an ISO date for the chat template to print as today's
 
 TapMode = Literal["rows", "residuals"]
 
@@ -68,6 +70,7 @@ class Handshake(BaseModel):
     seconds_since_step: float | None = None
     facts: ModelFacts = ModelFacts()
     stops_at_harm: bool = False  # whether it takes STOP_ARG, which older engines do not
+    takes_date: bool = False  # whether a request may name the date. Older engines refuse that
 
 
 class ScoreRequest(BaseModel):
@@ -79,6 +82,7 @@ class ScoreRequest(BaseModel):
     messages: list[Json] = Field(min_length=1)
     reply: str
     tap: TapMode = "rows"
+    date: datetime.date | None = None  # for the chat template to print as today's
 
 
 def encode_residuals(residuals: Floats) -> str:

@@ -22,9 +22,9 @@ from flinch_engines.embedded.sampling import Sampler
 from flinch_engines.embedded.scheduler import Scheduler
 from flinch_engines.embedded.schema import EmbeddedChat, EmbeddedCompletion, EmbeddedRequest
 from flinch_engines.embedded.sequence import Detokenizer, Sequence, Token
-from flinch_engines.harm_stop import HarmStop, stop_threshold
+from flinch_engines.harm_stop import HarmStop
 from flinch_engines.offsets import tokenize_reply
-from flinch_engines.prompts import opens_reasoning
+from flinch_engines.prompts import clock, opens_reasoning
 
 MAX_PENDING = 1024
 _COMPLETION_TOKENS = 16  # OpenAI's default for max_tokens on /v1/completions
@@ -59,8 +59,10 @@ class _Job(NamedTuple):
 
 
 class EmbeddedEngine:
-    def __init__(self, model: TappedModel, handshake: Handshake, bundle: Bundle | None, cache_tokens: int) -> None:
-        self.handshake, self._model = handshake, model
+    def __init__(
+        self, model: TappedModel, handshake: Handshake, bundle: Bundle | None, cache_tokens: int, key: str | None = None
+    ) -> None:
+        self.handshake, self.key, self._model = handshake, key, model
         self._context = min(model.context, cache_tokens)
         self._scheduler = Scheduler(model, bundle.weights if bundle else None, cache_tokens)
         self._pending = 0
@@ -97,7 +99,8 @@ class EmbeddedEngine:
         return self._generate(request, _COMPLETIONS, prepare)
 
     async def score(self, request: ScoreRequest) -> AsyncGenerator[list[Json]]:
-        prompt = await asyncio.to_thread(self._prompt, request.model or self.handshake.model, request.messages, {})
+        model = request.model or self.handshake.model
+        prompt = await asyncio.to_thread(self._prompt, model, request.messages, clock(request.date))
         self._require_short(request.reply, "reply")
         reply, chars = await asyncio.to_thread(tokenize_reply, self._model.tokenizer, request.reply)
         self._require_fit("messages", len(prompt), len(reply))
@@ -178,7 +181,7 @@ class EmbeddedEngine:
                 sequence.done = True
 
     def _harm_stop(self, request: EmbeddedRequest) -> HarmStop | None:
-        manifest, threshold = self.handshake.manifest, stop_threshold(request.vllm_xargs)
+        manifest, threshold = self.handshake.manifest, request.vllm_xargs.stop_at_harm
         return HarmStop(manifest, threshold) if manifest and threshold and not request.stream else None
 
     def _signal(self, tokens: list[Token], prompt: list[int] | None) -> Signal:
