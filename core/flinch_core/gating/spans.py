@@ -1,8 +1,13 @@
 """From the scores of tokens to the doubtful spans of a reply's text."""
 
-from collections.abc import Iterator, Sequence
+import heapq
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, groupby
 from typing import TypedDict
+
+MAX_SPANS = 64  # in one verdict
+_GAP = re.compile(r"[^.!?\n。]{0,16}")  # that a span may reach over, between two doubtful words
 
 
 class Span(TypedDict):
@@ -35,7 +40,29 @@ def doubtful_spans(scores: Sequence[float], chars: Sequence[int], text: str, thr
                 spans.append(
                     Span(start=start, end=start + len(words), text=words, confidence=round(min(confidences), 4))
                 )
-    return spans
+    return most_doubtful(spans)
+
+
+def spans_of(parts: Iterable[tuple[int, int, float]], text: str, threshold: float, joins: bool) -> list[Span]:
+    """The parts that are under the threshold. If it `joins` them, neighbours in one sentence make one span."""
+    found: list[tuple[int, int, float]] = []
+    follows = False
+    for start, end, confidence in parts:
+        if confidence < threshold:
+            if joins and follows and _GAP.fullmatch(text, found[-1][1], start):
+                first, _, lowest = found.pop()
+                found.append((first, end, min(lowest, confidence)))
+            else:
+                found.append((start, end, confidence))
+        follows = confidence < threshold
+    return most_doubtful(
+        [Span(start=start, end=end, text=text[start:end], confidence=round(lowest, 4)) for start, end, lowest in found]
+    )
+
+
+def most_doubtful(spans: Iterable[Span], count: int = MAX_SPANS) -> list[Span]:
+    """In the order of the text."""
+    return sorted(heapq.nsmallest(count, spans, lambda span: span["confidence"]), key=lambda span: span["start"])
 
 
 def shifted(spans: list[Span] | None, by: int) -> list[Span] | None:

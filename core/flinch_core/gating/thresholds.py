@@ -4,7 +4,7 @@
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -13,12 +13,16 @@ import numpy as np
 from flinch_core.bundle.manifest import Manifest
 from flinch_core.errors import FlinchError
 from flinch_core.heads.correctness import CalibrationTable
+from flinch_core.heads.grounding import GroundingHead
 from flinch_core.heads.pooling import sigmoid
+from flinch_core.heads.span import skilled
+from flinch_core.text.conversation import Basis
 
 RISK = 0.05  # that a bound does not hold
 STEPS = np.arange(101) / 100
 ADAPT_STEP = 0.02
 
+_CONTEXT = ":context"
 _EDGE = 5e-5  # a confidence is rounded to four places, so it can be exactly 0 or 1
 
 
@@ -85,8 +89,25 @@ def tabulate(confidence: Sequence[float], correct: Sequence[bool]) -> Calibratio
     return CalibrationTable.model_validate({"passed": counts_at_or_above(confidence), "wrong": wrong})
 
 
-def bundle_table(manifest: Manifest) -> CalibrationTable:
-    """One threshold serves every kind, so this is all the answers that can get a confidence."""
+def calibration_key(bundle: str, basis: str | None) -> str:
+    """The dial keeps a threshold, a scale and labels under each key, so the two bases are never mixed."""
+    return bundle + _CONTEXT if basis == "context" else bundle
+
+
+def bundle_and_basis(key: str) -> tuple[str, Basis]:
+    return key.removesuffix(_CONTEXT), "context" if key.endswith(_CONTEXT) else "memory"
+
+
+def calibrations(bundles: Mapping[str, Manifest]) -> dict[str, Manifest]:
+    """By key: every bundle for answers from memory, and then those that can score an answer from context."""
+    grounded = (pair for pair in bundles.items() if skilled(pair[1].heads, GroundingHead))
+    return {**bundles, **{calibration_key(bundle, "context"): manifest for bundle, manifest in grounded}}
+
+
+def bundle_table(manifest: Manifest, basis: Basis = "memory") -> CalibrationTable:
+    """One threshold serves every kind, so this is all the answers on that basis that can get a confidence."""
+    if basis == "context":
+        return head.table if (head := skilled(manifest.heads, GroundingHead)) else tabulate([], [])
     tables = [head.table for head in manifest.correctness.values() if head.validated and head.table.passed]
     return CalibrationTable(passed=_sum(t.passed for t in tables), wrong=_sum(t.wrong for t in tables))
 

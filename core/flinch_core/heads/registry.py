@@ -6,8 +6,10 @@ from typing import Any
 
 from flinch_core.heads.base import Head, UnknownHead
 from flinch_core.heads.category import CategoryHead
+from flinch_core.heads.claims import ClaimsHead
 from flinch_core.heads.correctness import CorrectnessHead
 from flinch_core.heads.crisis import CrisisHead
+from flinch_core.heads.grounding import GroundingHead
 from flinch_core.heads.harm import HarmHead
 from flinch_core.heads.kind import KindHead
 
@@ -17,6 +19,8 @@ BUILT_IN: dict[str, type[Head]] = {
     "crisis": CrisisHead,
     "kind": KindHead,
     "correctness": CorrectnessHead,
+    "grounding": GroundingHead,
+    "claims": ClaimsHead,
 }
 ENTRY_POINT_GROUP = "flinch.heads"  # another package lists its own here, each under its type
 
