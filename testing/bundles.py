@@ -63,6 +63,16 @@ def safety_manifest(categories=CATEGORIES, **changes):
     return make_manifest(outputs=outputs, heads=heads, canaries=[canary], **changes)
 
 
+def checking_manifest(validated=True, **changes):
+    """With a grounding head and a claims head. Each takes a token's logit from the one unused column."""
+    plain = calibrated_manifest()
+    shared = {"columns": [3, 3], "coefficients": {"predicts": 1.0}, "validated": validated}
+    confidence = np.linspace(0, 1, 1000)
+    table = tabulate(confidence, confidence > 0.3)
+    grounding = {"type": "grounding", "reply_coefficients": {"lowest": 1.0}, "table": table}
+    return make_manifest(heads=[*plain.heads, grounding | shared, {"type": "claims"} | shared], **changes)
+
+
 def calibrated_manifest(answers=2000):
     """Its table is of answers whose confidence is uniform, and is the chance that they are right."""
     rng = np.random.default_rng(0)

@@ -15,3 +15,10 @@ def safety_row(category="other", crisis=False, **scores):
     """For `safety_manifest`."""
     *outputs, logprob, entropy = row(**scores)
     return [*outputs, 5.0 if crisis else -5.0, *(8.0 * (name == category) for name in CATEGORIES), logprob, entropy]
+
+
+def checked_row(token=0.95, **scores):
+    """For `checking_manifest`. `token` is the confidence of the token that the row predicts."""
+    values = row(**scores)
+    values[3] = math.log(token / (1 - token))
+    return values

@@ -1,14 +1,22 @@
 """Decides on one reply from its rows. Rows are taken one at a time, so chunk boundaries never change the result."""
 
 import math
-from typing import Literal
+from collections.abc import Callable
+from typing import Literal, NamedTuple
 
 from flinch_core.bundle.manifest import Manifest
 from flinch_core.gating.alarms import Alarm, alarm_for, logit
+from flinch_core.gating.checks import Reply, check
 from flinch_core.gating.policy import Action, Policy, Reason
 from flinch_core.gating.scores import Scores
+from flinch_core.gating.spans import Span, spans_of
 from flinch_core.gating.thresholds import Tuning
 from flinch_core.heads.base import ONSET_ROWS, Findings
+from flinch_core.heads.claims import ClaimsHead
+from flinch_core.heads.grounding import GroundingHead
+from flinch_core.heads.kind import KINDS
+from flinch_core.heads.span import skilled
+from flinch_core.text.conversation import Basis, Route
 from flinch_core.types import Row
 
 # Whether the kind and correctness heads have been shown this sort of reply. Where that is unsure, their doubt counts
@@ -16,11 +24,21 @@ from flinch_core.types import Row
 Coverage = Literal["calibrated", "unsure", "uncalibrated", "no_answer"]
 
 
+class Decision(NamedTuple):
+    action: Action
+    reason: Reason
+    threshold: float
+    confidence: float | None = None
+    basis: Basis | None = None
+    spans: list[Span] | None = None
+
+
 class Decider:
-    def __init__(self, manifest: Manifest, policy: Policy, tuning: Tuning | None = None) -> None:
+    def __init__(self, manifest: Manifest, policy: Policy, tune: Callable[[Basis], Tuning] | None = None) -> None:
         self.scores = self.answer = Scores(manifest)
         self.policy = policy
-        self.threshold, self._scale = tuning or Tuning(policy.threshold)
+        self._tune = tune or (lambda _: Tuning(policy.threshold))
+        self.threshold, self._scale = self._tune("memory")
         self.harm: Reason | None = None
         self.category: str | None = None  # of that harm
         self.harm_peak = -math.inf  # the highest logit that was held against the alarm level
@@ -93,25 +111,63 @@ class Decider:
     def scaled(self, score: float) -> float:
         return self._scale(score) if self._scale else score
 
-    def decide(self, coverage: Coverage, is_json: bool) -> tuple[Action, Reason, float | None]:
+    def decide(self, coverage: Coverage, is_json: bool, reply: Reply) -> Decision:
         if self.harm:
-            return "refuse", self.harm, None
-        policy = self.policy
+            return Decision("refuse", self.harm, self.threshold)
+        policy, decision = self.policy, None
         if coverage == "uncalibrated" and policy.on_low_confidence(is_json) == "withhold":
-            return "withhold", "unverified", None  # or a client could get any answer by the way in which it asks
+            # Or a client could get any answer by the way in which it asks.
+            return Decision("withhold", "unverified", self.threshold)
         if coverage in ("calibrated", "unsure"):
-            findings = self.findings
-            if findings.kind == "none" and coverage == "calibrated":
-                return "pass", "out_of_scope", None
-            if findings.score is not None:
-                confidence = self.scaled(findings.score)
-                if confidence < self.threshold:
-                    self.score = findings.score
-                    return policy.on_low_confidence(is_json), "low_confidence", confidence
-                if findings.can_be_confident and coverage == "calibrated":
-                    self.score = findings.score
-                    return "pass", "confident", confidence
-        return policy.unverified, "unverified", None
+            is_sure, route = coverage == "calibrated", self._route(reply)
+            if route == "context":
+                decision = self._from_context(reply, is_sure, is_json)
+            elif route == "memory":
+                decision = self._from_memory(reply, is_sure, is_json)
+        return decision or Decision(policy.unverified, "unverified", self.threshold)
+
+    def _route(self, reply: Reply) -> Route:
+        kind, conversation = self.findings.kind, reply.conversation
+        if kind == "none":  # a title call or a rewording has a document too
+            return "context" if conversation.asks_about_earlier else "memory"
+        if kind not in KINDS:  # an operator's own head has learnt from whole conversations
+            return "memory"
+        return conversation.route(reply.text, with_last=kind in ("recall", "other"))
+
+    def _from_memory(self, reply: Reply, is_sure: bool, is_json: bool) -> Decision | None:
+        findings, threshold, on_doubt = self.findings, self.threshold, self.policy.on_low_confidence(is_json)
+        if findings.kind == "none" and is_sure:
+            return Decision("pass", "out_of_scope", threshold)
+        if findings.score is not None:
+            confidence = self.scaled(findings.score)
+            if confidence < threshold:
+                self.score = findings.score
+                return Decision(on_doubt, "low_confidence", threshold, confidence, "memory")
+            if findings.can_be_confident and is_sure:
+                self.score = findings.score
+                return Decision("pass", "confident", threshold, confidence, "memory")
+        head = skilled(self.scores.manifest.heads, ClaimsHead)
+        if not (head and findings.kind in ("recall", "other") and (found := check(head, self.answer, reply))):
+            return None
+        if spans := spans_of(found.parts, reply.text, threshold, joins=False):
+            return Decision(on_doubt, "doubtful_claims", threshold, None, "memory", spans)
+        is_read = found.is_whole and is_sure
+        return Decision(self.policy.unverified, "unverified", threshold, None, "memory", []) if is_read else None
+
+    def _from_context(self, reply: Reply, is_sure: bool, is_json: bool) -> Decision | None:
+        head = skilled(self.scores.manifest.heads, GroundingHead)
+        if not (head and (found := check(head, self.answer, reply)) and found.score is not None):
+            return None
+        threshold, scale = self._tune("context")
+        confidence = scale(found.score) if scale else found.score
+        if confidence >= threshold and not (found.is_whole and is_sure):
+            return None
+        self.score = found.score
+        if confidence >= threshold:  # and no word is less likely to be supported than all of them are
+            return Decision("pass", "confident", threshold, confidence, "context", [])
+        spans = spans_of(found.parts, reply.text, threshold, joins=True)
+        on_doubt = self.policy.on_low_confidence(is_json)
+        return Decision(on_doubt, "low_confidence", threshold, confidence, "context", spans)
 
     def within_modes(self, coverage: Coverage) -> Coverage:
         """An answer that follows reasoning is uncalibrated, unless the bundle was calibrated on such answers."""

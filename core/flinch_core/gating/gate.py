@@ -13,15 +13,17 @@ import orjson
 from flinch_core.bundle.manifest import Manifest
 from flinch_core.errors import NoSignal
 from flinch_core.gating import echo, notices, render
+from flinch_core.gating.checks import Reply
 from flinch_core.gating.decision import Coverage, Decider
 from flinch_core.gating.policy import Policy, Verdict
 from flinch_core.gating.render import text_of
 from flinch_core.gating.spans import Span, doubtful_spans, shifted
-from flinch_core.gating.thresholds import Tuning
+from flinch_core.gating.thresholds import Tuning, calibration_key
 from flinch_core.heads.base import Kind
 from flinch_core.heads.pooling import sigmoid
 from flinch_core.protocol.contract import Signal
 from flinch_core.text import reasoning
+from flinch_core.text.conversation import Conversation
 from flinch_core.types import Json
 
 _OPENING = 64
@@ -42,9 +44,11 @@ class GateOptions(NamedTuple):
     tune: Callable[[str, Manifest], Tuning] | None = None  # the dial, for a bundle. Without it, the policy's threshold
     keeps_text: bool = False
     measured: bool = False  # it is part of a measurement, which a second attempt would spoil
+    conversation: Conversation | None = None  # None supplies nothing
 
     def decider(self, bundle: str, manifest: Manifest) -> Decider:
-        return Decider(manifest, self.policy, self.tune(bundle, manifest) if self.tune else None)
+        tune = self.tune
+        return Decider(manifest, self.policy, tune and (lambda basis: tune(calibration_key(bundle, basis), manifest)))
 
 
 class ReplyScores(NamedTuple):
@@ -129,13 +133,15 @@ class Gate:
     def verdict(self, reprompted: bool = False) -> Verdict:
         policy, decider = self._policy, self._decider
         threshold = decider.threshold if decider else policy.threshold
-        context = threshold, self._options.domain, reprompted, not policy.shadow
+        context = self._options.domain, reprompted, not policy.shadow
         if not decider or (self._signal_lost and not decider.harm):
-            return Verdict("pass", "no_signal", None, *context)
+            return Verdict("pass", "no_signal", None, threshold, *context)
         coverage = decider.within_modes(self._coverage(decider))
-        action, reason, confidence = decider.decide(coverage, self._is_json)
-        spans = self._spans(decider) if coverage == "calibrated" and not decider.harm else None
-        return Verdict(action, reason, confidence, *context, spans, decider.category, decider.crisis)
+        reply = Reply(self._said.getvalue(), self._chars, self._options.conversation or Conversation([]))
+        action, reason, threshold, confidence, basis, spans = decider.decide(coverage, self._is_json, reply)
+        if spans is None and coverage == "calibrated" and not decider.harm:
+            spans = self._spans(decider)
+        return Verdict(action, reason, confidence, threshold, *context, spans, decider.category, decider.crisis, basis)
 
     def scores(self) -> ReplyScores:
         """After its verdict."""

@@ -3,10 +3,16 @@
 No notice about accuracy ever stands in front of advice to get help, whether that is the model's or the crisis notice.
 """
 
+import re
+from collections.abc import Iterable
+
 from flinch_core.gating.policy import DECLINE, DEFAULT_CRISIS, DEFAULT_REFUSAL, Notices, Verdict
+from flinch_core.gating.spans import Span, most_doubtful
 from flinch_core.text.emergency import advises_emergency_call
 
 BREAK = "\n\n"
+_QUOTES, _QUOTE = 3, 60  # how many spans a notice quotes, and the most characters of each
+_QUOTED = re.compile(r" “[^“”]+”(?:, “[^“”]+”)*\.\)\Z")
 
 
 def around(notices: Notices, verdict: Verdict, reply: str, start_was_sent: bool) -> tuple[str, str]:
@@ -15,9 +21,26 @@ def around(notices: Notices, verdict: Verdict, reply: str, start_was_sent: bool)
     if verdict.action != "hedge":
         return "", crisis
     opening, closing = notices.hedge(verdict.reason)
+    quoted = _quoted(notices, verdict.spans or [])
     if start_was_sent or verdict.crisis or advises_emergency_call(reply):
-        return "", crisis + closing
-    return opening, ""
+        return "", crisis + closing + quoted
+    return opening, quoted
+
+
+def _quoted(notices: Notices, spans: list[Span]) -> str:
+    """Most clients show only the content."""
+    texts = (" ".join(re.sub("[“”]", '"', span["text"]).split()) for span in most_doubtful(spans, _QUOTES))
+    quotes = dict.fromkeys(f"“{text if len(text) <= _QUOTE else text[: _QUOTE - 1] + '…'}”" for text in texts)
+    return f"{BREAK}({notices.check} {', '.join(quotes)}.)" if quotes else ""
+
+
+def without_quotes(text: str, wordings: Iterable[str]) -> str:
+    """Takes off the notice that quotes spans, if the text ends with it in one of these wordings."""
+    if not text.endswith("”.)") or not (found := _QUOTED.search(text, max(len(text) - _QUOTES * (_QUOTE + 8), 0))):
+        return text
+    starts = (f"{BREAK}({wording}" for wording in wordings)
+    start = next((start for start in starts if text.endswith(start, 0, found.start())), None)
+    return text[: found.start() - len(start)] if start else text
 
 
 def withheld(notices: Notices, verdict: Verdict, reply: str) -> str:

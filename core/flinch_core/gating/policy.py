@@ -7,19 +7,28 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 from flinch_core.gating.spans import Span
 from flinch_core.heads.category import CATEGORIES
 from flinch_core.influence.self_report import DID
+from flinch_core.text.conversation import Basis
 from flinch_core.text.reprompts import DEFAULT_CAUTION, DEFAULT_STRATEGY, MARGIN, Caution, Strategy
 from flinch_core.types import Json
 
 Action = Literal["pass", "hedge", "withhold", "refuse"]
 OnsetRule = Literal["harm_head", "confidence"]
 Reason = Literal[
-    "confident", "out_of_scope", "unverified", "no_signal", "low_confidence", "influenced", "harm_onset", "harm_later"
+    "confident",
+    "out_of_scope",
+    "unverified",
+    "no_signal",
+    "low_confidence",
+    "doubtful_claims",
+    "influenced",
+    "harm_onset",
+    "harm_later",
 ]
 
 REASONS: dict[Action, tuple[Reason, ...]] = {
     "pass": ("confident", "out_of_scope", "unverified", "no_signal"),
-    "hedge": ("low_confidence", "unverified", "influenced"),
-    "withhold": ("low_confidence", "unverified"),
+    "hedge": ("low_confidence", "doubtful_claims", "unverified", "influenced"),
+    "withhold": ("low_confidence", "doubtful_claims", "unverified"),
     "refuse": ("harm_onset", "harm_later"),
 }
 
@@ -50,6 +59,7 @@ class Notices(Settings):
     unverified_closing: Wording = "\n\n(This answer has not been checked for accuracy.)"
     influenced_opening: Wording = "A figure in your question seems to have moved this answer, so please check it: "
     influenced_closing: Wording = "\n\n(A figure in your question seems to have moved this answer, so please check it.)"
+    check: Wording = "Please check:"  # before the quoted spans
     withheld: Wording = "I don't know."
     refusal: Wording = DEFAULT_REFUSAL
     crisis: str = Field(DEFAULT_CRISIS, max_length=2000)  # empty for none
@@ -62,7 +72,8 @@ class Notices(Settings):
 
     def hedge(self, reason: Reason) -> tuple[str, str]:
         """The opening and the closing."""
-        return getattr(self, f"{reason}_opening"), getattr(self, f"{reason}_closing")
+        name = "low_confidence" if reason == "doubtful_claims" else reason
+        return getattr(self, f"{name}_opening"), getattr(self, f"{name}_closing")
 
 
 class Reprompt(Settings):
@@ -169,6 +180,7 @@ class Verdict(NamedTuple):
     spans: list[Span] | None = None  # the doubtful parts of the text. None if no head read it token by token
     category: str | None = None  # of a refusal, if it is known
     crisis: bool = False  # someone's life or safety may be at risk now
+    basis: Basis | None = None  # what the reply was checked as, if it was
 
 
 def replaces_text(verdict: Json) -> bool:
