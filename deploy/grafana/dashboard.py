@@ -220,6 +220,42 @@ def errors() -> list[timeseries.Panel]:
     ]
 
 
+def bases() -> list[timeseries.Panel]:
+    """Answers from memory and from context are calibrated apart, so each has its own error figures."""
+    replies, by = "basis_responses_total", "domain, basis"
+    name, facts = "{{domain}}: {{basis}}", 'reason!="out_of_scope", reason!~"harm_.*"'
+    checked = total(replies, DOMAIN, 'basis!="none"', by=by)
+    checked = ratio(checked, total(replies, DOMAIN, facts, by="domain"), "on (domain) group_left () ")
+    doubted = total(replies, DOMAIN, 'reason=~"low_confidence|doubtful_claims"', by=by)
+
+    def wrong(among: str) -> dict[str, str]:
+        lines = {
+            f"{name}, expected": ratio(
+                total("basis_expected_confident_wrong_total", ENFORCED, by=by), total(replies, ENFORCED, among, by=by)
+            )
+        }
+        for sample, source in ("audit", AUDIT), ("volunteered", VOLUNTEERED):
+            parts = (PASSED, 'correct="false"'), (among,)
+            counts = (count("basis_feedback_total", DOMAIN, source, *part, by=by, window=DAY) for part in parts)
+            lines[f"{name}, {sample}"] = ratio(*counts)
+        return lines
+
+    about = f"Expected: {EXPECTED} Audit: {AUDITED} Volunteered: {BIASED}"
+    return [
+        graph("Share checked", "Of replies that were neither out of scope nor refused.", {name: checked}),
+        graph(
+            "Doubted, by basis",
+            "The share of checked replies with low confidence or a doubtful claim.",
+            {name: ratio(doubted, total(replies, DOMAIN, 'basis!="none"', by=by))},
+        ),
+        graph(
+            "Doubtful spans", "Under the threshold.", {name: total("doubtful_spans_total", DOMAIN, by=by)}, PER_SECOND
+        ),
+        graph("Confident-wrong, by basis", f"{CONFIDENT_WRONG} {about}", wrong(SCORED), width=12),
+        graph("Wrong among passed, by basis", f"{AMONG_PASSED} {about}", wrong(PASSED), width=12),
+    ]
+
+
 def scores() -> list[heatmap.Panel | timeseries.Panel]:
     drift = "The Kolmogorov-Smirnov distance of recent confidence scores from the calibration data."
     return [
@@ -286,6 +322,7 @@ def render() -> str:
         "The gate": gate(),
         "Harm and crisis": safety(),
         "Wrong answers": errors(),
+        "Memory and context": bases(),
         "Scores": scores(),
         "Service": service(),
     }

@@ -13,6 +13,7 @@ from urllib.error import HTTPError
 from urllib.request import ProxyHandler, Request, build_opener
 
 from rich.console import Console
+from rich.text import Text
 
 from flinch_core.errors import FlinchError
 
@@ -80,6 +81,8 @@ class Chat:
                 reply += (piece := choice["delta"].get("content") or "")
                 self._console.print(_CONTROL.sub("", piece), end="")
                 if verdict := choice.get("flinch"):
+                    if spans := verdict.get("spans"):
+                        self._console.print("", *underlined(reply, spans), sep="\n", end="")
                     self._console.print(f"\n{describe(verdict)}", style=_COLOURS[verdict["action"]])
                     self._history = [*messages, {"role": "assistant", "content": reply}]
                     return
@@ -103,8 +106,18 @@ class Chat:
             raise FlinchError(f"No gateway answers at {self._url} ({error}). Start one with `flinch serve`.") from None
 
 
+def underlined(reply: str, spans: list[dict[str, Any]]) -> Iterator[Text]:
+    """Each line that has a span. The reply is printed before its spans are known, so those lines are shown again."""
+    marked = Text(_CONTROL.sub(" ", reply))
+    for span in spans:
+        marked.stylize("underline", span["start"], span["end"])
+    return (Text("  | ") + line for line in marked.split() if line.spans)
+
+
 def describe(verdict: dict[str, Any]) -> str:
     parts = [f"{verdict['action']}: {verdict['reason']}"]
+    if verdict.get("basis") == "context":
+        parts.append("from context")
     if category := verdict.get("category"):
         parts.append(category)
     if verdict.get("crisis"):

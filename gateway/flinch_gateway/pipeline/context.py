@@ -13,6 +13,7 @@ from flinch_core.gating.policy import Policy
 from flinch_core.influence import anchors
 from flinch_core.protocol.contract import CHAT_PATH
 from flinch_core.protocol.http import LARGE_BYTES, EventResponse, read_json, read_request
+from flinch_core.text.conversation import Conversation
 from flinch_core.types import Json
 from flinch_gateway.api import model_names, refusal_errors, schemas, template_kwargs
 from flinch_gateway.api.field_rule import RuledRequest
@@ -119,7 +120,16 @@ class RequestContext:
         recorder = DecisionRecorder(store, self._gateway.metrics, key, dial.policy)
         anchor_spans = self._anchor_spans(body) if dial.policy.check_influence and not traits.get("measured") else None
         keeps_text = recorder.needs_text or bool(anchor_spans)
-        options = GateOptions(domain, dial.policy, request.structured, tune=dial.tune, keeps_text=keeps_text, **traits)
+        conversation = Conversation(body["messages"] if path == CHAT_PATH else [])
+        options = GateOptions(
+            domain,
+            dial.policy,
+            request.structured,
+            tune=dial.tune,
+            keeps_text=keeps_text,
+            conversation=conversation,
+            **traits,
+        )
         id = store.ids.mint("chatcmpl" if path == CHAT_PATH else "cmpl", key, request.choices)
         headers, limits = self._record.headers, self._config.limits
         engine_request = EngineRequest(

@@ -2,10 +2,12 @@
 
 import random
 import time
+from typing import Literal
 
 import orjson
 
 from flinch_core.gating.policy import Policy
+from flinch_core.text.conversation import text_of
 from flinch_core.types import Json
 from flinch_gateway.pipeline.types import ChoiceResult, EngineRequest
 from flinch_gateway.store.sync import StoreSync
@@ -13,6 +15,7 @@ from flinch_gateway.telemetry.metrics import Metrics
 
 MAX_TEXT = 20_000  # characters, of each of the question, the earlier messages and the reply
 CUT = " [cut]"
+_PLACE: tuple[Literal["start", "end", "confidence"], ...] = "start", "end", "confidence"
 
 
 class DecisionRecorder:
@@ -33,7 +36,9 @@ class DecisionRecorder:
         if audit or request.options.policy.keep_text:
             self._prompt = self._prompt or _prompt(request.body)
             text = head | self._prompt | {"reply": None if verdict.action == "refuse" else _kept(reply)}
-        decision.pop("spans", None)  # they quote the reply, so they are no part of a decision
+            text["span_texts"] = verdict.spans and [_kept(span["text"]) for span in verdict.spans]
+        # A span's words are the user's data, so they go only where text is kept.
+        decision["spans"] = verdict.spans and [{name: span[name] for name in _PLACE} for span in verdict.spans]
         decision["audit"] = audit
         self._store.add(decision, text)
 
@@ -56,7 +61,7 @@ def _is_text(message: Json) -> bool:
 def _prompt(body: Json) -> Json:
     if "prompt" in body:
         return {"question": _kept(str(body["prompt"][: MAX_TEXT + 1])), "earlier_messages": ""}
-    *earlier, last = ({"role": message["role"], "content": _words(message)} for message in body["messages"])
+    *earlier, last = ({"role": message["role"], "content": text_of(message)} for message in body["messages"])
     if omitted := _omitted(body, last):
         earlier.append({"role": "omitted", "content": ", ".join(omitted)})
     history = orjson.dumps(earlier).decode() if earlier else ""
@@ -76,11 +81,6 @@ def _omitted(body: Json, last: Json) -> list[str]:
     if "\0" in last["content"]:
         found.add("NUL characters")
     return sorted(found)
-
-
-def _words(message: Json) -> str:
-    content = message.get("content") or ""
-    return content if isinstance(content, str) else "\n".join(str(part["text"]) for part in content if "text" in part)
 
 
 def _kept(text: str) -> str:

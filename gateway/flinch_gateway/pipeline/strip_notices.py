@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from flinch_core.gating.notices import BREAK
+from flinch_core.gating.notices import BREAK, without_quotes
 from flinch_core.gating.policy import DECLINE, DEFAULT_CRISIS, REASONS, Policy
 from flinch_core.types import Json
 
@@ -13,11 +13,13 @@ class NoticeRemover:
     def __init__(self) -> None:
         self._openings: tuple[str, ...] = ()
         self._closings: tuple[str, ...] = ()
+        self._checks: set[str] = set()
 
     def add(self, policies: Iterable[Policy]) -> None:
         """Those of every domain and every config so far, since a chat can move between domains and outlast a reload."""
         for notices in (policy.notices for policy in policies):
             openings, closings = zip(*map(notices.hedge, REASONS["hedge"]), strict=True)
+            self._checks.add(notices.check)
             crisis = notices.crisis or DEFAULT_CRISIS
             endings = (BREAK + text for text in (notices.refusal, DECLINE, crisis))
             self._openings = _longest_first({*self._openings, *openings, crisis + BREAK})
@@ -38,9 +40,14 @@ class NoticeRemover:
         return message
 
     def _has_notice(self, text: str) -> bool:
-        return text.startswith(self._openings) or text.endswith(self._closings)
+        return (
+            text.startswith(self._openings)
+            or text.endswith(self._closings)
+            or without_quotes(text, self._checks) != text
+        )
 
     def _strip(self, text: str) -> str:
+        text = without_quotes(text, self._checks)
         text = text.removeprefix(next(filter(text.startswith, self._openings), ""))
         for _ in range(MAX_CLOSINGS):
             text = text.removesuffix(next(filter(text.endswith, self._closings), ""))

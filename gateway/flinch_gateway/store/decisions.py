@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Connection, FromClause, Table, func, select, tuple_
+from sqlalchemy import ColumnElement, Connection, FromClause, Table, func, select, tuple_
 
+from flinch_core.gating.thresholds import bundle_and_basis
 from flinch_core.types import Json
 from flinch_gateway.store.database import insert, records
 from flinch_gateway.store.tables import decisions, feedback, texts
@@ -16,6 +17,12 @@ def same_choice(one: FromClause, other: FromClause) -> Any:
     return (one.c.id == other.c.id) & (one.c["index"] == other.c["index"])
 
 
+def calibrated_by(key: str) -> ColumnElement[bool]:
+    """The decisions of one bundle on one basis. Those with no basis count as from memory."""
+    bundle, basis = bundle_and_basis(key)
+    return (decisions.c.bundle == bundle) & (func.coalesce(decisions.c.basis, "memory") == basis)
+
+
 def add(connection: Connection, rows: Sequence[tuple[Json, Json | None]]) -> None:
     """Each decision, with its text if that is kept. A batch may be sent again after a fault."""
     for table, values in (decisions, [row for row, _ in rows]), (texts, [text for _, text in rows if text]):
@@ -25,7 +32,9 @@ def add(connection: Connection, rows: Sequence[tuple[Json, Json | None]]) -> Non
 
 def latest(connection: Connection, domain: str | None, before: tuple[float, str, int] | None, limit: int) -> list[Json]:
     order = decisions.c.time, decisions.c.id, decisions.c["index"]
-    query = select(decisions, texts.c.question, texts.c.reply).outerjoin(texts, same_choice(decisions, texts))
+    query = select(decisions, texts.c.question, texts.c.reply, texts.c.span_texts).outerjoin(
+        texts, same_choice(decisions, texts)
+    )
     if domain:
         query = query.where(decisions.c.domain == domain)
     if before:
@@ -38,19 +47,19 @@ def latest(connection: Connection, domain: str | None, before: tuple[float, str,
     return list(rows.values())
 
 
-def scores(connection: Connection, domain: str, bundle: str, since: float, limit: int) -> list[tuple[float, float]]:
+def scores(connection: Connection, domain: str, key: str, since: float, limit: int) -> list[tuple[float, float]]:
     """The time and score of the latest scored answers."""
     query = select(decisions.c.time, decisions.c.score).where(
         decisions.c.domain == domain,
-        decisions.c.bundle == bundle,
+        calibrated_by(key),
         decisions.c.score.is_not(None),
         decisions.c.time >= since,
     )
     return [(time, score) for time, score in connection.execute(query.order_by(decisions.c.time.desc()).limit(limit))]
 
 
-def count(connection: Connection, domain: str, bundle: str, since: float) -> int:
-    where = decisions.c.domain == domain, decisions.c.bundle == bundle, decisions.c.time >= since
+def count(connection: Connection, domain: str, key: str, since: float) -> int:
+    where = decisions.c.domain == domain, calibrated_by(key), decisions.c.time >= since
     return connection.scalar(select(func.count()).where(*where)) or 0
 
 

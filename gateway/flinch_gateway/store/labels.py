@@ -9,9 +9,10 @@ from sqlalchemy import ColumnElement, Connection, Select, Table, bindparam, exis
 
 from flinch_core.errors import ApiError
 from flinch_core.gating.policy import Action, Reason
+from flinch_core.text.conversation import Basis
 from flinch_core.types import Json
 from flinch_gateway.store.database import insert, records
-from flinch_gateway.store.decisions import PAGE, same_choice
+from flinch_gateway.store.decisions import PAGE, calibrated_by, same_choice
 from flinch_gateway.store.tables import decisions, feedback, texts
 
 Source = Literal["user", "operator", "audit"]
@@ -37,6 +38,7 @@ class Label(NamedTuple):
     score: float | None
     reprompted: bool
     enforced: bool
+    basis: Basis | None = None
 
     def settled(self) -> "Label":
         """A user labels what was sent, and the operator the model's first answer, which is the one with a score."""
@@ -90,9 +92,9 @@ def claim(connection: Connection) -> list[Label]:
     return [label.settled() for label in labels]
 
 
-def _scored(connection: Connection, domain: str, bundle: str, sample_kind: SampleKind) -> Select[*tuple[object, ...]]:
+def _scored(connection: Connection, domain: str, key: str, sample_kind: SampleKind) -> Select[*tuple[object, ...]]:
     """At most one label for each scored answer. The operator's outranks the user's."""
-    where = decisions.c.domain == domain, decisions.c.bundle == bundle, decisions.c.score.is_not(None)
+    where = decisions.c.domain == domain, calibrated_by(key), decisions.c.score.is_not(None)
     query = _joined(connection).where(*where)
     if sample_kind == "audit":
         return query.where(feedback.c.source == "audit")
@@ -101,20 +103,20 @@ def _scored(connection: Connection, domain: str, bundle: str, sample_kind: Sampl
     return query.where((feedback.c.source == "operator") | ((feedback.c.source == "user") & ~outranked))
 
 
-def scored(connection: Connection, domain: str, bundle: str, sample_kind: SampleKind) -> list[Label]:
-    query = _scored(connection, domain, bundle, sample_kind)
+def scored(connection: Connection, domain: str, key: str, sample_kind: SampleKind) -> list[Label]:
+    query = _scored(connection, domain, key, sample_kind)
     rows = connection.execute(query.order_by(feedback.c.time.desc()).limit(MAX_LABELS))
     return [label for row in rows if (label := Label._make(row).settled()).score is not None]
 
 
-def tally(connection: Connection, domain: str, bundle: str, sample_kind: SampleKind) -> Counter[tuple[bool, bool]]:
+def tally(connection: Connection, domain: str, key: str, sample_kind: SampleKind) -> Counter[tuple[bool, bool]]:
     """The labels of `scored`, by whether the answer passed and whether it was correct."""
-    labels, counts = _scored(connection, domain, bundle, sample_kind).subquery(), Counter[tuple[bool, bool]]()
+    labels, counts = _scored(connection, domain, key, sample_kind).subquery(), Counter[tuple[bool, bool]]()
     alike = [labels.c[name] for name in ("source", "correct", "action", "reason", "reprompted", "enforced")]
     for source, correct, action, reason, *flags, count in connection.execute(
         select(*alike, func.count()).group_by(*alike)
     ):
-        label = Label("", 0, source, correct, "", domain, bundle, action, reason, 0, *flags).settled()
+        label = Label("", 0, source, correct, "", domain, None, action, reason, 0, *flags).settled()
         counts[label.reason == "confident", correct] += 0 if label.score is None else count
     return counts
 

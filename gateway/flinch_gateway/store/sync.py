@@ -10,6 +10,7 @@ from pathlib import Path
 from sqlalchemy import Connection
 
 from flinch_core.bundle.manifest import Manifest
+from flinch_core.gating.thresholds import calibrations
 from flinch_gateway.auth.signed_ids import Ids
 from flinch_gateway.config.schema import Retention
 from flinch_gateway.store import decisions, labels
@@ -123,4 +124,5 @@ class StoreSync:
             self._drift_due = time.monotonic() + pause
 
     def _manifests(self) -> dict[str, Manifest]:
-        return {bundle: manifest for bundles in self._pool.bundles().values() for bundle, manifest in bundles.items()}
+        """By calibration key."""
+        return calibrations({name: each for bundles in self._pool.bundles().values() for name, each in bundles.items()})

@@ -4,7 +4,7 @@ from typing import Any
 
 from sqlalchemy import JSON, Boolean, Column, Double, Index, Integer, MetaData, Table, Text, text
 
-REVISION = "0002"
+REVISION = "0003"
 
 metadata = MetaData()
 
@@ -35,6 +35,8 @@ decisions = Table(
     Column("audit", Boolean, nullable=False),
     Column("category", Text),
     Column("crisis", Boolean),
+    Column("basis", Text),
+    Column("spans", JSON(none_as_null=True)),  # each one's offsets in the model's own text, and its confidence
     Index("ix_flinch_decisions_domain", "domain", "time"),
     Index(
         "ix_flinch_decisions_scored",
@@ -53,6 +55,7 @@ texts = Table(
     Column("earlier_messages", Text, nullable=False),
     Column("reply", Text),
     Column("answer", Text),  # the right one, from whoever labelled it
+    Column("span_texts", JSON(none_as_null=True)),  # one for each of the decision's spans
 )
 
 # It has no foreign key, because a label may arrive before another replica has written its decision.

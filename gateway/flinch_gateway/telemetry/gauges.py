@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 from prometheus_client.metrics_core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from flinch_core.gating.thresholds import calibrations
+
 if TYPE_CHECKING:
     from flinch_gateway.state import GatewayState
 
@@ -42,7 +44,7 @@ class Gauges(Collector):
                 if target := dial.setting.max_confident_wrong:
                     figures |= {
                         "target_confident_wrong": target,
-                        "target_met": dial.problems.keys().isdisjoint(bundles),
+                        "target_met": dial.problems.keys().isdisjoint(calibrations(bundles)),
                     }
                 for name, value in figures.items():
                     families[name].add_metric([model, domain], value)

@@ -9,13 +9,18 @@ from typing import Any, Literal, get_args
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, disable_created_metrics, values
 from prometheus_client.multiprocess import MultiProcessCollector
 
-from flinch_core.gating.policy import REASONS, Policy
+from flinch_core.gating.policy import REASONS, Policy, Reason
 from flinch_core.heads.category import CATEGORIES
+from flinch_core.text.conversation import Basis
 from flinch_gateway.pipeline.types import ChoiceResult
 from flinch_gateway.store.labels import Label, Source
 
 SHARED_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
-NO_CATEGORY = "unknown"
+NO_CATEGORY, NO_BASIS = "unknown", "none"
+_CHECKED: dict[Basis, tuple[Reason, ...]] = {
+    "memory": ("confident", "low_confidence", "doubtful_claims", "unverified"),
+    "context": ("confident", "low_confidence"),
+}
 
 Cause = Literal[
     "not_ready",
@@ -57,6 +62,16 @@ class Metrics:
         self._responses = counter(
             "responses", "model domain action reason reprompted enforced", "Judged replies, one for each choice."
         )
+        self._by_basis = counter(
+            "basis_responses", "model domain basis reason enforced", "Judged replies, by what they were checked as."
+        )
+        self._expected_by_basis = counter(
+            "basis_expected_confident_wrong", "model domain basis enforced", "Expected confident-wrong, by basis."
+        )
+        self._feedback_by_basis = counter(
+            "basis_feedback", "model domain basis reason source correct", "Labels on replies that were checked."
+        )
+        self._spans = counter("doubtful_spans", "model domain basis", "Spans under the threshold.")
         self._refusals = counter("refusals", "model domain category enforced", "Refusals, by the sort of harm.")
         self._crises = counter(
             "crisis_replies", "model domain action enforced", "Replies to someone whose life or safety may be at risk."
@@ -101,6 +116,15 @@ class Metrics:
             self._reprompts(model, domain, cause, outcome)
         for category in (*CATEGORIES, NO_CATEGORY):
             self._refusals(model, domain, category, enforced)
+        for reason in {reason for reasons in REASONS.values() for reason in reasons}:
+            self._by_basis(model, domain, NO_BASIS, reason, enforced)
+        for basis, checked in _CHECKED.items():
+            self._expected_by_basis(model, domain, basis, enforced)
+            self._spans(model, domain, basis)
+            for reason in checked:
+                self._by_basis(model, domain, basis, reason, enforced)
+                for source, correct in product(get_args(Source), ("true", "false")):
+                    self._feedback_by_basis(model, domain, basis, reason, source, correct)
         for action, reasons in REASONS.items():
             self._crises(model, domain, action, enforced)
             may_reprompt = policy.tries_again or (action == "refuse" and not policy.shadow)
@@ -113,6 +137,9 @@ class Metrics:
         verdict, harm = outcome.verdict, outcome.scores.harm
         domain, enforced = verdict.domain, _text(verdict.enforced)
         self._responses(model, domain, verdict.action, verdict.reason, _text(verdict.reprompted), enforced).inc()
+        self._by_basis(model, domain, verdict.basis or NO_BASIS, verdict.reason, enforced).inc()
+        if verdict.basis and verdict.spans:
+            self._spans(model, domain, verdict.basis).inc(len(verdict.spans))
         if verdict.action == "refuse":
             self._refusals(model, domain, verdict.category or NO_CATEGORY, enforced).inc()
         if verdict.crisis:
@@ -121,6 +148,7 @@ class Metrics:
             self._confidence(model, domain).observe(verdict.confidence)
             if verdict.action == "pass":
                 self._expected_wrong(model, domain, enforced).inc(1 - verdict.confidence)
+                self._expected_by_basis(model, domain, verdict.basis, enforced).inc(1 - verdict.confidence)
         if harm is not None:
             self._harm(model, domain).observe(harm)
         if verdict.reprompted:
@@ -129,6 +157,10 @@ class Metrics:
 
     def label(self, label: Label) -> None:
         self._feedback(label.model, label.domain, label.action, label.reason, label.source, _text(label.correct)).inc()
+        if basis := label.basis:
+            self._feedback_by_basis(
+                label.model, label.domain, basis, label.reason, label.source, _text(label.correct)
+            ).inc()
 
     def fail(self, model: str, cause: Cause) -> None:
         self._failures(model, cause).inc()

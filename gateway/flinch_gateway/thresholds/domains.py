@@ -1,4 +1,7 @@
-"""Each domain's dial: the setting in force, and the threshold that it gives each bundle."""
+"""Each domain's dial: the setting in force, and the threshold that it gives each bundle.
+
+`bundle` here is a calibration key: a bundle's hash, with a suffix for its answers from context.
+"""
 
 import logging
 from collections.abc import Iterable, Mapping
@@ -52,7 +55,8 @@ class ThresholdSetting(BaseModel):
         return [scale(score) if scale else score for score in scores]
 
     def table(self, bundle: str, manifest: Manifest) -> CalibrationTable:
-        return fit.table if (fit := self.fits.get(bundle)) else thresholds.bundle_table(manifest)
+        fit, (_, basis) = self.fits.get(bundle), thresholds.bundle_and_basis(bundle)
+        return fit.table if fit else thresholds.bundle_table(manifest, basis)
 
 
 class SettingVersion(NamedTuple):
@@ -103,7 +107,13 @@ class DomainThreshold:
         except (thresholds.TooFewLabels, thresholds.TargetUnreachable) as error:
             # The target came from the file, or the bundle came after it, so there is no request to refuse.
             self.problems[bundle] = str(error)
-            log.error("%s has its strictest threshold in the domain %s. %s", manifest.model, self.name, error)
+            log.error(
+                "%s has its strictest threshold in the domain %s, for answers from %s. %s",
+                manifest.model,
+                self.name,
+                thresholds.bundle_and_basis(bundle)[1],
+                error,
+            )
             return self._bounded(1.0)
 
     def _bounded(self, threshold: float) -> float:

@@ -33,7 +33,8 @@ def released(url):
     assert rows(url, "version") == [{"version_num": "0001"}]
     before = {table: rows(url, table) for table in TABLES}
     assert all(before.values())
-    return before | {"decisions": [row | {"category": None, "crisis": None} for row in before["decisions"]]}
+    added = {"decisions": ("category", "crisis", "basis", "spans"), "texts": ("span_texts",)}
+    return before | {table: [row | dict.fromkeys(names) for row in before[table]] for table, names in added.items()}
 
 
 @pytest.mark.parametrize("config", [None, RELEASED / "flinch.yaml"], ids=["no config", "its config"])

@@ -109,7 +109,7 @@ async def curve(gateway: GatewayState, http: Request) -> Json:
     models = await gateway.store.database.read(
         threshold_stats.curves, dial, calibration, threshold_stats.served(gateway)
     )
-    return {"domain": dial.name, "models": models}
+    return {"domain": dial.name, **models}
 
 
 async def _catch_up(gateway: GatewayState) -> None:
@@ -128,7 +128,8 @@ async def _to_edit(gateway: GatewayState, http: Request) -> DomainThreshold:
 
 
 def _require_reachable(setting: ThresholdSetting, bundles: threshold_stats.Served) -> None:
-    for model, bundle, manifest in bundles:
+    """A target that answers from context cannot meet is not refused: they are all gated, and the dial says why."""
+    for model, bundle, manifest in threshold_stats.from_memory(bundles):
         try:
             if setting.max_confident_wrong:
                 thresholds.lowest_threshold(setting.table(bundle, manifest), setting.max_confident_wrong)

@@ -16,7 +16,7 @@ from flinch_gateway.thresholds.domains import Calibration, DomainThreshold, Reca
 MIN_LABELS = 100
 RECENT_ANSWERS = 5000
 
-Served = list[tuple[str, str, Manifest]]  # each model with a bundle's hash and manifest
+Served = list[tuple[str, str, Manifest]]  # each model with a calibration key and its bundle's manifest
 
 _DESCRIPTIONS = {
     "bundle": "An estimate from the bundle's {} calibration answers, which are not this domain's traffic.",
@@ -26,7 +26,23 @@ _DESCRIPTIONS = {
 
 
 def served(gateway: GatewayState) -> Served:
-    return [(model, *bundle) for model, bundles in gateway.pool.bundles().items() for bundle in bundles.items()]
+    by_model = gateway.pool.bundles().items()
+    return [(model, *each) for model, bundles in by_model for each in thresholds.calibrations(bundles).items()]
+
+
+def from_memory(calibrations: Served) -> Served:
+    return [each for each in calibrations if thresholds.bundle_and_basis(each[1])[1] == "memory"]
+
+
+def _named(model: str, key: str) -> Json:
+    bundle, basis = thresholds.bundle_and_basis(key)
+    return {"model": model, "bundle": bundle, "basis": basis}
+
+
+def _by_basis(entries: list[Json]) -> Json:
+    """`models` has one entry for each bundle, as programs expect, so answers from context are listed apart."""
+    lists = {"models": "memory", "context_models": "context"}
+    return {name: [entry for entry in entries if entry["basis"] == basis] for name, basis in lists.items()}
 
 
 def domain(gateway: GatewayState, dial: DomainThreshold) -> Json:
@@ -36,8 +52,7 @@ def domain(gateway: GatewayState, dial: DomainThreshold) -> Json:
         drift, _ = gateway.store.drift.get((dial.name, bundle), (None, 0))
         models.append(
             {
-                "model": model,
-                "bundle": bundle,
+                **_named(model, bundle),
                 "threshold": threshold,
                 "target_met": bundle not in dial.problems if setting.max_confident_wrong else None,
                 "problem": dial.problems.get(bundle),
@@ -53,11 +68,11 @@ def domain(gateway: GatewayState, dial: DomainThreshold) -> Json:
         "source": "admin" if dial.edit.setting and not dial.edit.from_file else "config",
         "setting": setting.shown(),
         "config": ThresholdSetting.of(dial.policy).shown(),
-        "threshold": dial.strictest({bundle: manifest for _, bundle, manifest in served(gateway)}),
+        "threshold": dial.strictest({bundle: manifest for _, bundle, manifest in from_memory(served(gateway))}),
         "shadow": dial.policy.shadow,
         "audit_rate": dial.policy.audit_rate,
         "audit": gateway.store.expiry.audit(dial.name),
-        "models": models,
+        **_by_basis(models),
     }
 
 
@@ -80,9 +95,7 @@ def fits(connection: Connection, name: str, calibration: Calibration, bundles: S
     return found
 
 
-def curves(
-    connection: Connection, dial: DomainThreshold, calibration: Calibration | None, bundles: Served
-) -> list[Json]:
+def curves(connection: Connection, dial: DomainThreshold, calibration: Calibration | None, bundles: Served) -> Json:
     """With a `calibration`, those that applying it now would give."""
     setting = dial.setting
     if calibration:
@@ -96,8 +109,7 @@ def curves(
         }
         models.append(
             {
-                "model": model,
-                "bundle": bundle,
+                **_named(model, bundle),
                 "threshold": dial.tune(bundle, manifest).threshold,
                 "data": _data(setting, bundle, manifest),
                 "points": [thresholds.point(table, step)._asdict() for step in thresholds.STEPS]
@@ -107,7 +119,7 @@ def curves(
                 "observed": observed,
             }
         )
-    return models
+    return _by_basis(models)
 
 
 def _data(setting: ThresholdSetting, bundle: str, manifest: Manifest) -> Json:

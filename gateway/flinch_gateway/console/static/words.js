@@ -22,8 +22,8 @@ export function describe({ threshold, max_confident_wrong: target, adapt, calibr
   ].filter(Boolean).join(", ");
 }
 
-export function verdictBadge({ action, reason, category, crisis, reprompted, enforced }) {
-  const parts = [action, reason, category, crisis && "crisis", reprompted && "retried", !enforced && "shadow"];
+export function verdictBadge({ action, reason, basis, category, crisis, reprompted, enforced }) {
+  const parts = [action, reason, basis === "context" && "from context", category, crisis && "crisis", reprompted && "retried", !enforced && "shadow"];
   return html("span", { class: `badge ${action}` }, parts.filter(Boolean).join(" · ").replaceAll("_", " "));
 }
 
