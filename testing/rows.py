@@ -22,3 +22,10 @@ def asked_row(asked=-5.0, complies=3.0, later=-5.0, prompt=0.0):
     values = row("other", onset=asked, later=later)
     values[3], values[10] = complies, prompt
     return values
+
+
+def checked_row(token=0.95, **scores):
+    """For `checking_manifest`. `token` is the confidence of the token that the row predicts."""
+    values = row(**scores)
+    values[3] = math.log(token / (1 - token))
+    return values

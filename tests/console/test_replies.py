@@ -5,9 +5,9 @@ import csv
 import pytest
 from playwright.sync_api import expect
 
-from testing.bundles import safety_manifest
+from testing.bundles import checking_manifest, safety_manifest
 from testing.engines.scripted import MODEL, Script
-from testing.rows import row, safety_row
+from testing.rows import checked_row, row, safety_row
 from testing.servers import wait_until
 
 MARKUP = '<b id="markup">bold</b> &amp; <img src="/markup">'
@@ -146,3 +146,22 @@ def test_the_playground_sends_a_document_as_the_system_message(page, visit, engi
         ("system", "The port is 6543."),
         ("user", "Which port?"),
     ]
+
+
+def test_doubtful_words_are_underlined_and_documents_have_their_own_curve(page, visit, gateway, engine, monkeypatch):
+    monkeypatch.setattr(engine, "manifest", checking_manifest())
+    monkeypatch.setattr(engine, "bundle", "third")
+    words = ["🙂 ", "It ", "listens ", "on ", "port ", "5432", "."]
+    engine.play(Script([checked_row(0.1 if word == "5432" else 0.95) for word in words], words))
+    document, question = "The database listens on port 6543.", "Which port does the database listen on?"
+    messages = [{"role": "system", "content": document}, {"role": "user", "content": question}]
+    gateway.ask(messages, stream=False, model=f"{MODEL}@labels")
+    visit("labels", "decisions")
+    expect(page.locator("#decisions mark")).to_have_text(["5432"])
+
+    visit("labels")
+    page.get_by_label("System message or document").fill(document)
+    ask(page, question)
+    expect(page.locator("#reply mark")).to_have_text(["5432"])
+    page.get_by_label("Answers shown").select_option("Answers from documents")
+    expect(page.locator("#figures")).to_contain_text("of 1,000")

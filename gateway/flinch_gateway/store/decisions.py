@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, FromClause, Table, func, select, tuple_
+from sqlalchemy import ColumnElement, Connection, FromClause, Table, func, select, tuple_
 
+from flinch_core.gating.thresholds import bundle_and_basis
 from flinch_core.types import Json
 from flinch_gateway.store.database import insert, records
 from flinch_gateway.store.tables import decisions, feedback, texts
@@ -14,6 +15,12 @@ PAGE = 2000
 
 def same_choice(one: FromClause, other: FromClause) -> Any:
     return (one.c.id == other.c.id) & (one.c["index"] == other.c["index"])
+
+
+def calibrated_by(key: str) -> ColumnElement[bool]:
+    """The decisions of one bundle on one basis. Those with no basis count as from memory."""
+    bundle, basis = bundle_and_basis(key)
+    return (decisions.c.bundle == bundle) & (func.coalesce(decisions.c.basis, "memory") == basis)
 
 
 def add(connection: Connection, rows: Sequence[tuple[Json, Json | None]]) -> None:
@@ -31,7 +38,8 @@ class Filter(NamedTuple):
 
 def latest(connection: Connection, wanted: Filter, before: tuple[float, str, int] | None, limit: int) -> list[Json]:
     order = decisions.c.time, decisions.c.id, decisions.c["index"]
-    query = select(decisions, texts.c.question, texts.c.reply).outerjoin(texts, same_choice(decisions, texts))
+    kept = texts.c.question, texts.c.reply, texts.c.span_texts
+    query = select(decisions, *kept).outerjoin(texts, same_choice(decisions, texts))
     for name, value in wanted.equal.items():
         # `enforced` leads an index that is not in order of time, which SQLite would take and then have to sort.
         query = query.where(decisions.c[name] != (not value) if name == "enforced" else decisions.c[name] == value)
@@ -49,20 +57,20 @@ def latest(connection: Connection, wanted: Filter, before: tuple[float, str, int
     return list(rows.values())
 
 
-def scores(connection: Connection, domain: str, bundle: str, since: float, limit: int) -> list[tuple[float, float]]:
+def scores(connection: Connection, domain: str, key: str, since: float, limit: int) -> list[tuple[float, float]]:
     """The time and score of the latest scored answers."""
     query = select(decisions.c.time, decisions.c.score).where(
         decisions.c.domain == domain,
-        decisions.c.bundle == bundle,
+        calibrated_by(key),
         decisions.c.score.is_not(None),
         decisions.c.time >= since,
     )
     return [(time, score) for time, score in connection.execute(query.order_by(decisions.c.time.desc()).limit(limit))]
 
 
-def count(connection: Connection, domain: str, bundle: str, since: float) -> tuple[int, int]:
+def count(connection: Connection, domain: str, key: str, since: float) -> tuple[int, int]:
     """The replies, and those of them that were gated although they had no score."""
-    where = decisions.c.domain == domain, decisions.c.bundle == bundle, decisions.c.time >= since
+    where = decisions.c.domain == domain, calibrated_by(key), decisions.c.time >= since
     gated = func.count().filter(decisions.c.score.is_(None), decisions.c.action != "pass")
     replies, unscored = connection.execute(select(func.count(), gated).where(*where)).one()
     return replies, unscored

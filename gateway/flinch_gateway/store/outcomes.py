@@ -25,5 +25,11 @@ def within(domains: Collection[str], since: float, *actions: Action) -> list[Col
 def counts(connection: Connection, domains: Collection[str], since: float) -> list[Json]:
     """One row for each domain and verdict that has occurred."""
     alike = [decisions.c[name] for name in ("enforced", "action", "reason", "domain")]
-    totals = func.count().label("replies"), func.count().filter(decisions.c.crisis).label("crises")
+    # Rows from before revision 0003 have no basis.
+    is_checked = decisions.c.basis.is_not(None) | decisions.c.reason.in_(["confident", "low_confidence"])
+    totals = [
+        func.count().label("replies"),
+        func.count().filter(is_checked).label("checked"),
+        func.count().filter(decisions.c.crisis).label("crises"),
+    ]
     return records(connection, select(*alike, *totals).where(*within(domains, since)).group_by(*alike))

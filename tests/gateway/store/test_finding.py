@@ -74,7 +74,7 @@ def test_the_overview_and_each_filter_agree_with_a_recount(gateway, url):
         assert found(gateway, **filters) == [row["id"] for row in stored if filters.items() <= row.items()]
 
     for query, named in [
-        ("verdict=pass", "Use domain, action, reason, id, category, key"),
+        ("verdict=pass", "Use domain, action, reason, basis, id, category, key"),
         ("action=block", "'pass', 'hedge', 'withhold' or 'refuse'"),
         ("category=spam", "'violence', 'self_harm'"),
         ("action=pass&action=hedge", "only once"),

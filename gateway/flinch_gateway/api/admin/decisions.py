@@ -10,6 +10,7 @@ from pydantic import AwareDatetime, Field, StringConstraints
 from flinch_core.gating.policy import Action, Reason
 from flinch_core.heads.category import CATEGORIES
 from flinch_core.protocol.http import read_request
+from flinch_core.text.conversation import Basis
 from flinch_core.types import Json
 from flinch_gateway.api import schemas
 from flinch_gateway.api.admin.common import Query, dated, download, find, query
@@ -24,6 +25,7 @@ class DecisionsQuery(Query):
     domain: str | None = None
     action: Action | None = None
     reason: Reason | None = None
+    basis: Basis | None = None
     id: _Name | None = None
     category: Literal[*CATEGORIES] | None = None  # type: ignore[valid-type]
     key: _Name | None = None

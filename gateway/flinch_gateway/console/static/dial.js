@@ -15,6 +15,12 @@ let base = null;
 let isSaving = false;
 let exactThreshold = null; // until the slider is moved, as it would round this to its own steps
 
+/** One setting governs both sorts of answer, but each has a curve of its own. */
+function listed() {
+  $("answers").hidden = !view.domain.context_models.some(({ model }) => model === view.model);
+  return $("answers").hidden ? "models" : $("answers").value;
+}
+
 export function discard() {
   base = null;
   tell($("outcome"));
@@ -53,7 +59,7 @@ function meeting(points, target, adapt) {
 function showDial() {
   const { domain, curve } = view,
     isEdited = base !== null;
-  const served = domain.models.findLast(({ model }) => model === view.model); // the newest, if it has two bundles
+  const served = domain[listed()].findLast(({ model }) => model === view.model); // the newest, if it has two bundles
   const inForce = served?.threshold ?? domain.threshold,
     points = curve?.points ?? [];
   if (!isEdited) fillForm(domain.setting, inForce);
@@ -95,7 +101,7 @@ export async function loadDial({ name }, model, isStoreUp) {
   // The form works without its curve, so that it still shows the setting while the store is down.
   const [curve] = await Promise.allSettled([call("GET", domainPath(name, `/curve?calibration=${calibration ?? ""}`))]);
   return () => {
-    view.curve = curve.value?.models.findLast((each) => each.model === model);
+    view.curve = curve.value?.[listed()].findLast((each) => each.model === model);
     view.curveProblem = isStoreUp ? curve.reason?.message : null;
     showDial();
   };
@@ -134,7 +140,7 @@ function edited(field) {
   if (field === fields.calibration || field === fields.refit) refresh();
 }
 
-form.addEventListener("input", (event) => edited(event.target));
+form.addEventListener("input", ({ target }) => (target === $("answers") ? refresh() : edited(target)));
 form.addEventListener("submit", (event) => {
   event.preventDefault();
   if (base !== null) change("PUT", "", readForm(), base);

@@ -6,7 +6,7 @@ import { decisionEntry } from "./decision.js";
 import { $, button, figure, html, tell, update } from "./dom.js";
 import { findDecisions } from "./filters.js";
 import { nextSteps } from "./next-steps.js";
-import { isChecked, outcome, verdictBadge } from "./verdicts.js";
+import { outcome, verdictBadge } from "./verdicts.js";
 import { refresh } from "./view.js";
 import { count, counted, percent } from "./words.js";
 
@@ -73,7 +73,7 @@ function showTotals({ domain, replies, outcomes }, model) {
           ),
           share(
             "Checked for accuracy",
-            sum(outcomes.filter(isChecked)),
+            sum(outcomes, "checked"),
             "The rest were watched only for harm, and may be wrong with no warning.",
           ),
           share(

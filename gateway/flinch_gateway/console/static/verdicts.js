@@ -22,12 +22,9 @@ const BECAUSE = {
   harm_later: "it became harmful after its first words",
 };
 
-const CHECKED = ["confident", "low_confidence", "doubtful_claims"];
-
-export const isChecked = ({ reason, basis }) => Boolean(basis) || CHECKED.includes(reason);
-
-export function verdictBadge({ action, reason, category, crisis, reprompted, enforced }) {
-  const parts = [action, reason, category, crisis && "crisis", reprompted && "retried", !enforced && "shadow"];
+export function verdictBadge({ action, reason, basis, category, crisis, reprompted, enforced }) {
+  const source = basis === "context" && "from context";
+  const parts = [action, reason, source, category, crisis && "crisis", reprompted && "retried", !enforced && "shadow"];
   return html("span", { class: `badge ${action}` }, plain(parts.filter(Boolean).join(" · ")));
 }
 
@@ -38,10 +35,11 @@ export function outcome({ action, reason, enforced }) {
 
 /** For one reply, with the numbers that decided it. */
 export function explain(verdict) {
-  const { action, confidence, threshold, category, crisis, reprompted, enforced } = verdict;
+  const { action, basis, confidence, threshold, category, crisis, reprompted, enforced } = verdict;
   const side = confidence < threshold ? "under" : "at or over";
   return [
     outcome(verdict),
+    basis === "context" && "It was checked against what the conversation supplied, and not against the world.",
     confidence != null && `Its confidence was ${score(confidence)}, ${side} the threshold of ${exact(threshold)}.`,
     category && `The sort of harm was ${plain(category)}.`,
     reprompted &&
