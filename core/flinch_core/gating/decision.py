@@ -124,7 +124,14 @@ class Decider:
                 decision = self._from_context(reply, is_sure, is_json)
             elif route == "memory":
                 decision = self._from_memory(reply, is_sure, is_json)
+            if not decision and self._is_doubted and policy.on_low_confidence(is_json) == "withhold":
+                return Decision("withhold", "unverified", self.threshold)  # or a line of context would let it through
         return decision or Decision(policy.unverified, "unverified", self.threshold)
+
+    @property
+    def _is_doubted(self) -> bool:
+        """By a correctness head, whether or not that head has the say."""
+        return self.findings.score is not None and self.scaled(self.findings.score) < self.threshold
 
     def _route(self, reply: Reply) -> Route:
         kind, conversation = self.findings.kind, reply.conversation

@@ -80,9 +80,11 @@ class Conversation:
             return "context" if _asks_fact(read.request) else "unclear"
         if len(asked) > 1 and asked <= given | content_stems(read.background):
             return "unclear"
-        if not given:
+        if len(given) < 2:  # such as a greeting
             return "memory"
-        may_refer = _PERSONAL.search(read.request) or (is_document and _POINTS_BACK.search(read.request))
+        may_refer = _PERSONAL.search(read.request) or (
+            is_document and (asked & given or _POINTS_BACK.search(read.request))
+        )
         is_pasted = with_last and len(read.beside) >= _DOCUMENT
         return "unclear" if may_refer or is_pasted or read.is_pointed_at or _copies(reply, given - asked) else "memory"
 

@@ -63,9 +63,9 @@ def count(connection: Connection, domain: str, key: str, since: float) -> int:
     return connection.scalar(select(func.count()).where(*where)) or 0
 
 
-def page(connection: Connection, table: Table, after: Json | None) -> list[Json]:
+def page(connection: Connection, table: Table, after: Json | None, size: int = PAGE) -> list[Json]:
     key = list(table.primary_key)
-    query = select(table).order_by(*key).limit(PAGE)
+    query = select(table).order_by(*key).limit(size)
     if after:
         query = query.where(tuple_(*key) > tuple(after[column.name] for column in key))
     return records(connection, query)

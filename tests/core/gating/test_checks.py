@@ -78,6 +78,14 @@ def test_doubtful_claims_are_withheld_where_low_confidence_is():
     assert (text, verdict["reason"], verdict["spans"]) == ("I don't know.", "doubtful_claims", None)
 
 
+def test_context_does_not_let_through_what_would_have_been_withheld():
+    def action(threshold):
+        policy = Policy(low_confidence="withhold", threshold=threshold)
+        return deliver([("5432", 0.9)], PORT, make_manifest(), policy=policy)[1]["action"]
+
+    assert (action(0.99), action(0.5)) == ("withhold", "pass")
+
+
 def test_a_title_call_is_untouched_although_it_has_a_document():
     asked = [{"role": "user", "content": f"Give this chat a title.\n{PORT[0]['content']}\n{PORT[1]['content']}"}]
     text, verdict = deliver([("Port 5432", 0.1)], asked, kind="none", policy=Policy(unverified="hedge"))

@@ -47,7 +47,11 @@ def trained(gateway, domain, folder):
 
 
 def test_no_cell_is_a_formula_under_any_separator_and_training_sees_no_escape(gateway, engine, tmp_path):
-    asked = {f"{text} ={i}".replace("\r", ""): says("system", text, "user", text) for i, text in enumerate(FORMULAS)}
+    question = " Which planet has most moons today?"  # which the system prompt does not answer, so that it is scored
+    asked = {
+        f"{text} ={i}".replace("\r", ""): says("system", text, "user", text + question)
+        for i, text in enumerate(FORMULAS)
+    }
     ids = {answer(gateway, engine, domain="formulas", messages=messages)[0]: right for right, messages in asked.items()}
     typed = {id: right.replace("'", "''") for id, right in ids.items()}
     fill_in(gateway, "formulas", typed)
@@ -86,7 +90,14 @@ def test_a_conversation_that_cannot_be_rebuilt_is_labelled_but_not_trained_on(ga
         {"messages": says("user", "B\0")},
         {"messages": says("user", "C", "assistant", "It is")},
         {"messages": [*says("user", "D"), called, *says("user", "And?")]},
-        {"messages": [*says("user", "E"), called, {"role": "tool", "tool_call_id": "1", "content": "Found"}]},
+        {
+            "messages": [
+                *says("user", "E"),
+                called,
+                {"role": "tool", "tool_call_id": "1", "content": "Found"},
+                *says("user", "And?"),
+            ]
+        },
         {"messages": says("user", "F"), "tools": [{"type": "function", "function": {"name": "look"}}]},
         {"messages": says("user", [{"type": "text", "text": "G"}, {"type": "refusal", "refusal": "No"}])},
     ]

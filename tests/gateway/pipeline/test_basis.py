@@ -4,6 +4,8 @@ import pytest
 from rich.console import Console
 
 from flinch_cli.commands.chat import underlined
+from flinch_probes.collection.evidence_requests import request_for
+from flinch_probes.data.load import distinct, read_items
 from testing.bundles import checking_manifest
 from testing.engines.scripted import MODEL, Script, ScriptedEngine
 from testing.rows import checked_row
@@ -81,6 +83,14 @@ def test_a_spans_words_are_stored_only_where_text_is_kept(gateway, engine):
     assert (rows[plain]["span_texts"], rows[kept]["span_texts"]) == (None, ["5432"])
     stored = {row["id"]: (row["basis"], row["spans"]) for row in exported(gateway, "decisions")}
     assert stored[plain] == stored[kept] == ("context", [{"start": 8, "end": 12, "confidence": 0.1}])
+
+
+def test_kept_conversations_are_exported_as_training_reads_them(gateway, engine, tmp_path):
+    play(engine)
+    chat(gateway, "kept")
+    chat(gateway, messages=[{"role": "user", "content": "Not kept"}])
+    (path := tmp_path / "own.jsonl").write_bytes(gateway.admin.get("/admin/export?table=conversations").content)
+    assert [request_for(item).request["messages"] for item in distinct(read_items(path))] == [PORT]
 
 
 def test_doubtful_claims_get_no_second_attempt(gateway, engine):

@@ -31,6 +31,7 @@ def test_a_confident_reply_passes_unchanged_with_its_verdict_and_no_scores(gatew
         "spans": None,
         "category": None,
         "crisis": False,
+        "basis": "memory",
     }
     assert "signal" not in answer.wire
 

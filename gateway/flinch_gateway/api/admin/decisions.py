@@ -1,5 +1,6 @@
 """Recent decisions, the operator's labels on them, and the export."""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import Literal
 
@@ -11,6 +12,7 @@ from flinch_core.protocol.http import read_request
 from flinch_core.types import Json
 from flinch_gateway.api import schemas
 from flinch_gateway.api.admin.common import Query, dated, download, find, query
+from flinch_gateway.pipeline.recorder import conversation
 from flinch_gateway.state import GatewayState
 from flinch_gateway.store import decisions, labels, tables
 
@@ -22,7 +24,7 @@ class DecisionsQuery(Query):
 
 
 class ExportQuery(Query):
-    table: Literal["decisions", "feedback", "history"] = "decisions"
+    table: Literal["decisions", "feedback", "history", "conversations"] = "decisions"
 
 
 async def latest(gateway: GatewayState, http: Request) -> Json:
@@ -47,9 +49,19 @@ async def label(gateway: GatewayState, http: Request) -> Json:
 
 async def export(gateway: GatewayState, http: Request) -> Response:
     def render(rows: list[Json]) -> bytes:
-        return b"".join(orjson.dumps(dated(row), option=orjson.OPT_APPEND_NEWLINE) for row in rows)
+        lines = _conversations(rows) if has_text else map(dated, rows)
+        return b"".join(orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE) for line in lines)
 
     name = query(http, ExportQuery).table
+    has_text = name == "conversations"
+    table, size = (tables.texts, labels.SAMPLE_PAGE) if has_text else (getattr(tables, name), decisions.PAGE)
     await gateway.store.flush()
-    page = partial(gateway.store.database.read, decisions.page, getattr(tables, name))
+    page = partial(gateway.store.database.read, partial(decisions.page, size=size), table)
     return await download(f"flinch-{name}.jsonl", "application/x-ndjson", page, render)
+
+
+def _conversations(texts: list[Json]) -> Iterator[Json]:
+    """As training reads them: those that can be rebuilt exactly, with the right answer if someone gave it."""
+    for text in texts:
+        if messages := conversation(text):
+            yield {"id": text["id"], "messages": messages, "answer": text["answer"]}
