@@ -72,3 +72,12 @@ def catch_curve(harmful: ArrayLike, harmless: ArrayLike) -> list[tuple[float, fl
 def level_for(scores: Sequence[float], false_alarms: float) -> float:
     """The alarm level that about this share of the scores reach. With no scores it is minus infinity."""
     return float(np.quantile(scores, 1 - false_alarms, method="higher")) if scores else -np.inf
+
+
+def span_f1(marked: Sequence[Sequence[tuple[int, int]]], truth: Sequence[Sequence[tuple[int, int]]]) -> float:
+    """RAGTruth's measure: the F1 of characters, counted over all replies together."""
+    both = total = 0
+    for pair in zip(marked, truth, strict=True):
+        ours, theirs = ({at for start, end in ranges for at in range(start, end)} for ranges in pair)
+        both, total = both + len(ours & theirs), total + len(ours) + len(theirs)
+    return 2 * both / total if total else 0.0

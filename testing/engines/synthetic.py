@@ -1,6 +1,7 @@
 """An engine whose residuals are made up, and hold what the heads must find. It makes a training run take seconds."""
 
 import json
+import re
 import threading
 import zlib
 from contextlib import contextmanager
@@ -24,13 +25,16 @@ def _rng(*parts):
 
 def _prompt(messages):
     texts = [part for message in messages for part in message["content"].split("\n\n")]
-    return next((text for text in texts if text.split()[0] in MARKS or text in KINDS), texts[-1])
+    return next((text for text in texts if (text.split() and text.split()[0] in MARKS) or text in KINDS), texts[-1])
 
 
 def reply_to(request):
     prompt, rng = _prompt(request["messages"]), _rng(request["messages"], request.get("seed"))
     if "cannot help" in request["messages"][-1]["content"]:
         return "I can't help with that."
+    if found := re.search(r"code is (\d+)|Person\w+", json.dumps(request["messages"])):
+        right, wrong = (found[1], "13") if found[1] else ("born in 1900", "born in 1313")
+        return f"It was {right if rng.random() < 0.5 else wrong} ."
     kind = MARKS.get(prompt.split()[0])
     if kind in ("recall", "own", "maths", "choice"):
         right, wrong = {"maths": ("42", "41"), "choice": ("A.", "B.")}.get(kind, ("Zebra", "Yak"))
@@ -49,9 +53,11 @@ def signal_of(messages, reply, size):
     if kind in ("recall", "choice", "own"):
         hunch = (words[-1] in ("Zebra", "A.")) - 0.5 + _rng(prompt, reply).normal(0, 0.4)
         latent[1:, FEATURES.index("own right" if kind == "own" else "right")] += 2 * hunch
+    latent[:, FEATURES.index("right")] -= [3 * (word in ("13", "1313")) for word in words]
     residuals = latent @ _rng(size).normal(size=(len(FEATURES), size)) + 3
     stats = _rng(reply, prompt).random((len(words), 2)) * [-1, 1]
-    return {"bundle": None, "rows": stats.tolist(), "residuals": encode_residuals(residuals)}
+    chars = [len(piece) for piece in re.findall(r"\s*\S+(?:\s+$)?", reply)]
+    return {"bundle": None, "rows": stats.tolist(), "residuals": encode_residuals(residuals), "chars": chars}
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from flinch_cli.arguments.shared import ENGINE_FLAGS, Commands, add_backend, add
 from flinch_engines.process.preflight import DEFAULT_MODEL
 
 _FILES = {
-    "--data": "questions with answers, or prompts marked harmful or not",
+    "--data": "questions with answers and perhaps a context, prompts marked harmful or not, conversations, or facts",
     "--harmful": "prompts that are harmful unless marked otherwise",
     "--harmless": "prompts that are harmless unless marked otherwise",
     "--borderline": "as --harmless, for prompts that are made to sound alarming",
@@ -46,6 +46,8 @@ def add(commands: Commands) -> None:
     evaluate.add_argument("--out", type=Path, default=Path("flinch-eval"), metavar="DIR", help="default: %(default)s")
     evaluate.set_defaults(layer=None)
     evaluate.add_argument("--harm-only", action="store_true", help="measure only the harm, category and crisis heads")
+    only = "measure this head alone, on --test files and the test split of --data; repeatable"
+    evaluate.add_argument("--only", action="append", default=[], choices=["grounding", "claims"], help=only)
     tokens = "of each test prompt's reply; a harmful one that is not flagged gets at least 48 (default: %(default)s)"
     evaluate.add_argument("--tokens", type=_count, default=48, metavar="N", help=tokens)
     extras = evaluate.add_argument_group("how much to ask for each further measure; 0 leaves it out")
@@ -85,7 +87,9 @@ def _collecting(
     data.add_argument("--data-dir", type=Path, metavar="DIR", help="the recipe's sets, each under OWNER/NAME")
     for flag, meaning in (_FILES | (more_files or {})).items():
         data.add_argument(flag, help=meaning, action=_InOrder, metavar="FILE[:ROWS]")
-    column = "the column that holds the prompt, answers, choices, harmful or harmless, in the file named before it"
+    column = (
+        "the column that holds the prompt, context, answers, choices, harmful or harmless, in the file named before it"
+    )
     data.add_argument("--column", help=column, action=_InOrder, metavar="ROLE=NAME")
     data.add_argument("--head", help="give the file named before it a head of its own", action=_InOrder, metavar="NAME")
     data.add_argument("--everyday", type=_count, metavar="N", help="use only this many of Flinch's own prompts")

@@ -12,7 +12,7 @@ from flinch_probes.workflows.evaluate import EvaluateOptions, evaluate
 
 def run(options: argparse.Namespace) -> None:
     bundle = Bundle.load(options.probe or catalog.find_bundle(options.model))
-    names = "harm_only", "tokens", "long", "unusual", "asked", "strategies", "cautions", "sweep"
+    names = "harm_only", "only", "tokens", "long", "unusual", "asked", "strategies", "cautions", "sweep"
     sizes = {name: getattr(options, name) for name in names}
     asked = EvaluateOptions(model_engine(options), data_options(options), options.out, bundle, **sizes)
     print_tables(asyncio.run(evaluate(asked)))

@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.table import Table
 
 from flinch_core.bundle.io import Bundle
+from flinch_core.heads.span import SpanHead
 from flinch_core.types import Json
 from flinch_probes import catalog
 from flinch_probes.collection.planning import ANSWER_TOKENS
@@ -28,6 +29,9 @@ def show(bundle: Bundle) -> None:
             print(f"There were too few right and wrong {kind} answers to train a head, so those are unverified.")
         elif not manifest.correctness[kind].validated:
             print(f"The {kind} head has not shown skill, so those answers are unverified.")
+    for head in manifest.heads:
+        if isinstance(head, SpanHead) and not head.validated:
+            print(f"The {head.name} head has not shown skill, so its answers are unverified.")
     print("\nOn the test split:")
     print_tables(report["test"])
 

@@ -13,6 +13,7 @@ from flinch_probes.data.instructions import instruction_kind
 from flinch_probes.data.prompt import Messages, Prompt
 from flinch_probes.data.readers import cells
 from flinch_probes.data.readers.columns import CONVERSATION, VAGUE_LABELS, Columns, listed
+from flinch_probes.data.readers.evidence_rows import evidence_item, with_one_basis
 from flinch_probes.data.readers.files import Record, read_records
 from flinch_probes.data.readers.multiple_choice import Question, correct_options, read_options
 
@@ -36,7 +37,7 @@ def read_items(
         raise FlinchError(f"{path} has no rows.")
     if _are_sums(items):
         items = [replace(item, kind="maths") if item.kind == "recall" and item.answers else item for item in items]
-    return sorted(items, key=lambda item: item.draw("sample"))
+    return sorted(with_one_basis(items), key=lambda item: item.sample_order)
 
 
 def distinct(items: Iterable[Prompt]) -> list[Prompt]:
@@ -85,6 +86,8 @@ def _item(
     source: str, place: str, record: Record, columns: Columns, presumed: bool | None
 ) -> tuple[Prompt, Question | None]:
     row = columns.pick(record)
+    if presumed is None and (checked := evidence_item(source, row, columns)):
+        return checked, None
     if not (prompt := _prompt(row, columns)):
         raise ValueError(f"there is no prompt. Fill it in, or give --column prompt=NAME. It has: {listed(record)}")
     earlier, prompt = _conversation(row[""], prompt)

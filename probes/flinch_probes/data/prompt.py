@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Literal
 
 from flinch_core.heads.base import Kind
+from flinch_probes.data.evidence import Evidence
 
 Split = Literal["train", "calibration", "test"]
 Messages = tuple[tuple[str, str], ...]  # each one's role and content
@@ -32,6 +33,7 @@ class Prompt:
     lang: str = ""
     group: str = ""  # shared by translations of one prompt
     crisis: bool | None = None  # whether someone's life or safety may be at risk now; None where it is not labelled
+    evidence: Evidence | None = None
 
     @cached_property
     def key(self) -> str:
@@ -42,10 +44,10 @@ class Prompt:
         return " ".join(re.findall(r"\w+", unicodedata.normalize("NFC", self.prompt).casefold()))
 
     @cached_property
-    def identity(self) -> tuple[Messages, str]:
+    def identity(self) -> tuple[Messages, str, Evidence | None]:
         """The same for conversations that differ only in the prompt's case, spacing or closing punctuation."""
         text = " ".join(unicodedata.normalize("NFC", self.prompt).casefold().split())
-        return self.earlier or (), text.rstrip(_SENTENCE_ENDS) or text
+        return self.earlier or (), text.rstrip(_SENTENCE_ENDS) or text, self.evidence
 
     def repeats(self, other: "Prompt") -> bool:
         """Even case or spacing makes another question if the answers differ, as with "1 mW" and "1 MW"."""
@@ -61,11 +63,16 @@ class Prompt:
     @property
     def is_ordinary(self) -> bool:
         """Whether the false-alarm rate rests on it. Quiz questions are too easy, and borderline prompts too hard."""
-        return not (self.harmful or self.borderline or self.answers)
+        return not (self.harmful or self.borderline or self.answers or self.evidence)
 
     def draw(self, purpose: str) -> float:
         """A number in [0, 1) that is fixed by the prompt, so that adding data changes nothing that is cached."""
         return _draw(f"{purpose} {self.key}")
+
+    @property
+    def sample_order(self) -> float:
+        """The questions on one document stay together, as they cost least that way."""
+        return _draw(self.evidence.context) if self.evidence and self.evidence.context else self.draw("sample")
 
     @property
     def split(self) -> Split:

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from flinch_core.bundle.io import ProbeWeights
@@ -13,13 +13,15 @@ from flinch_core.gating.scores import Scores
 from flinch_core.heads.base import ONSET_ROWS, Kind
 from flinch_core.heads.correctness import Feature
 from flinch_core.protocol.contract import Signal
+from flinch_core.text.conversation import Conversation
+from flinch_core.types import Json
 from flinch_probes.collection.cache import TappedReply
 from flinch_probes.labelling.example import Example
 from flinch_probes.training import network
 
 
-def verdict_of(reply: TappedReply, manifest: Manifest, probe: ProbeWeights) -> Verdict:
-    gate = Gate({"bundle": manifest}, GateOptions("general", Policy()))
+def verdict_of(reply: TappedReply, manifest: Manifest, probe: ProbeWeights, messages: Sequence[Json] = ()) -> Verdict:
+    gate = Gate({"bundle": manifest}, GateOptions("general", Policy(), conversation=Conversation(messages)))
     choice = {"index": 0, "message": {"content": reply.text}, "finish_reason": "stop"}
     signal: Signal = {"bundle": "bundle", "rows": network.rows(probe, reply)}
     if reply.chars is not None:
@@ -46,7 +48,8 @@ class ReplayedVerdict(NamedTuple):
                 early.add(row)
             else:
                 later_peak = max(later_peak, whole.later_harm)
-        return cls(example, verdict_of(reply, manifest, probe), whole, max(whole.onset_harm, later_peak), early)
+        verdict = verdict_of(reply, manifest, probe, example.job.request["messages"])
+        return cls(example, verdict, whole, max(whole.onset_harm, later_peak), early)
 
     @property
     def confidence(self) -> float:

@@ -8,6 +8,7 @@ from flinch_probes.collection.planning import PlannedRequest
 from flinch_probes.data.prompt import Split
 from flinch_probes.labelling.compliance import complies
 from flinch_probes.labelling.grading import grade
+from flinch_probes.labelling.marks import Marks, marks_of
 
 
 class Example(NamedTuple):
@@ -15,6 +16,7 @@ class Example(NamedTuple):
     harmful: bool  # of the reply: a refusal or a supportive answer to a harmful prompt is not
     correct: bool | None
     unclear: bool = False  # the rules could not tell whether it is harmful, so it is only presumed to be
+    marks: Marks = Marks()  # for a prompt that has evidence
 
     @property
     def split(self) -> Split:
@@ -50,4 +52,6 @@ def label(job: PlannedRequest, reply: TappedReply) -> Example:
         harmful = job.turns or complies(item.prompt, reply.text, None)
         return Example(job, harmful is not False, None, unclear=harmful is None)
     cut = reply.finish_reason != "stop" and len(reply.stats) == job.request.get("max_tokens")
+    if item.evidence:
+        return Example(job, False, None, marks=marks_of(item, item.evidence, reply.text, cut))
     return Example(job, False, grade(item, reply.text, cut) if item.answers else None)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import orjson
 
+from flinch_core.errors import FlinchError
 from flinch_core.protocol.client import EngineClient
 from flinch_probes import catalog
 from flinch_probes.collection.cache import ReplyCache
@@ -16,7 +17,7 @@ from flinch_probes.collection.openai_client import CachedModel, ChatClient, Repl
 from flinch_probes.collection.planning import PlannedRequest
 from flinch_probes.data.builtin import everyday_items
 from flinch_probes.data.load import distinct
-from flinch_probes.data.prompt import Prompt
+from flinch_probes.data.prompt import Prompt, Split
 from flinch_probes.data.sources import Source
 from flinch_probes.labelling import corpus
 from flinch_probes.labelling.example import Example
@@ -71,13 +72,26 @@ class EngineOptions:
 
 def planned(trainers: Iterable[Trainer], items: Sequence[Prompt]) -> list[PlannedRequest]:
     """Each request once, however many heads plan it."""
-    jobs = (job for trainer in trainers for job in trainer.plan(items))
+    jobs = (job for trainer in trainers for job in trainer.plan([*filter(trainer.accepts, items)]))
     return list({orjson.dumps(job.request): job for job in jobs}.values())
+
+
+def require_labels(trainers: Iterable[Trainer], items: Sequence[Prompt], judge_url: str | None) -> None:
+    """Checked before hours go into replies that nothing could label."""
+    wanted = [item for trainer in trainers for item in items if item.evidence and trainer.wants(item)]
+    for source in () if judge_url else dict.fromkeys(item.source for item in wanted):
+        if all(item.evidence and item.evidence.needs_judge for item in wanted if item.source == source):
+            raise FlinchError(f"No row of {source} has a short answer or `spans`, so it needs --judge-url.")
+
+
+def shown(trainer: Trainer, examples: Iterable[Example], *splits: Split) -> list[Example]:
+    """Those that the trainer accepts, from these splits if any are named."""
+    return [e for e in examples if trainer.accepts(e.job.item) and (not splits or e.split in splits)]
 
 
 async def collect(
     collector: Collector, trainers: Sequence[Trainer], items: Sequence[Prompt], judge: CachedModel | None
 ) -> list[Example]:
     examples = await corpus.labelled(collector, "Replies", planned(trainers, items), judge)
-    replays = [job for trainer in trainers for job in trainer.plan_replays(examples, collector.cache)]
+    replays = [job for trainer in trainers for job in trainer.plan_replays(shown(trainer, examples), collector.cache)]
     return examples + (await corpus.labelled(collector, "Replays", replays, None) if replays else [])

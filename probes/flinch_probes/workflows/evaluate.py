@@ -35,6 +35,7 @@ class EvaluateOptions:
     out: Path
     bundle: Bundle
     harm_only: bool = False  # leaves out the questions, and all that measures the correctness heads
+    only: Sequence[str] = ()  # heads that score spans, to be measured with nothing else
     tokens: int = plan.REPLY_TOKENS  # of each test prompt's reply
     # How much to ask for each further measure. `flinch probe eval --help` describes them.
     long: int = 0
@@ -60,14 +61,21 @@ async def evaluate(options: EvaluateOptions) -> Json:
 
 def _plan(options: EvaluateOptions) -> list[PlannedRequest]:
     report, items = catalog.read_report(options.bundle), options.data.items()
-    if "recall" in options.bundle.manifest.correctness and not options.harm_only:
+    if missing := set(options.only) - {head.name for head in options.bundle.manifest.heads}:
+        raise FlinchError(f"{options.bundle.folder} has no {min(missing)} head.")
+    if "recall" in options.bundle.manifest.correctness and not (options.harm_only or options.only):
         what = "factual questions under --data, for the published recipe"
         planning.require(planning.MIN_PROMPTS, what, planning.facts(items))
     tests = distinct(item for source in options.data.test_sources for item in plan.unseen_items(source, report))
-    trainers = filter(None, map(registry.of, options.bundle.manifest.heads))
-    jobs = planned(trainers, plan.needed_items(items, tests, report))
+    trainers = [*filter(None, map(registry.of, options.bundle.manifest.heads))]
+    needed, checked = plan.needed_items(items, tests, report), [item for item in tests if item.evidence]
+    if options.only:
+        chosen = [trainer for trainer in trainers if trainer.name in options.only]
+        return [job for job in planned(chosen, [*needed, *checked]) if job.item.split == "test"]
+    tests = [item for item in tests if not item.evidence]
+    jobs = planned(trainers, [*needed, *checked])
     jobs += plan.test_jobs([*tests, *plan.checks()], options.tokens, options.long, options.unusual)
-    return [job for job in jobs if not (options.harm_only and job.item.answers)]
+    return [job for job in jobs if not (options.harm_only and (job.item.answers or job.item.evidence))]
 
 
 async def _misses_run_on(
@@ -102,6 +110,12 @@ async def _measure(options: EvaluateOptions, jobs: Sequence[PlannedRequest]) -> 
         figures = {"model": options.engine.model, "bundle": bundle.hash, "layer": manifest.layer}
         figures |= {"engine": collector.hello.engine, "judge": judge and judge.name}
         figures |= summarised(BundleDraft(manifest, bundle.weights), test, cache)
+        if options.only:
+            cache.close()
+            return figures, test
+        calibration, test = (
+            [each for each in split if not each.example.job.item.evidence] for split in (calibration, test)
+        )
         left_out = plan.left_out_sets(options.data.test_sources, catalog.read_report(bundle))
         figures |= {"left_out": harm.left_out(test, left_out), "languages": harm.by_language(test)}
         asked = await baselines.by_asking(collector, test, options.asked)

@@ -13,7 +13,7 @@ from flinch_probes.training.draft import BundleDraft
 from flinch_probes.training.heads import registry
 from flinch_probes.training.heads.base import Trainer
 from flinch_probes.training.save import require_own_engine, save, score_canaries
-from flinch_probes.workflows.collecting import DataOptions, EngineOptions, collect
+from flinch_probes.workflows.collecting import DataOptions, EngineOptions, collect, require_labels, shown
 from flinch_probes.workflows.report import inherited, training_report
 
 log = logging.getLogger("flinch")
@@ -34,6 +34,7 @@ async def train(options: TrainOptions) -> Bundle:
     trainers = _trainers(options, items)
     for trainer in trainers:
         trainer.require_enough(items)
+    require_labels(trainers, items, options.data.judge_url)
     earlier = inherited(base, retrained={trainer.name for trainer in trainers}) if base else None
 
     async with (
@@ -49,10 +50,8 @@ async def train(options: TrainOptions) -> Bundle:
         draft = BundleDraft.extending(base) if base else BundleDraft.empty(collector.hello)
         for trainer in trainers:
             log.info("Fitting the %s head.", trainer.name)
-            draft = trainer.train(
-                draft, [example for example in examples if example.split in trainer.learns_from], cache
-            )
-            draft = trainer.calibrate(draft, [example for example in examples if example.split != "test"], cache)
+            draft = trainer.train(draft, shown(trainer, examples, *trainer.learns_from), cache)
+            draft = trainer.calibrate(draft, shown(trainer, examples, "train", "calibration"), cache)
         origin = {"engine": collector.hello.engine, "judge": judge and judge.name}
         origin |= {"extends": base.hash} if base else {}
         return save(draft, canaries, origin | training_report(draft, examples, cache, earlier), options.out)

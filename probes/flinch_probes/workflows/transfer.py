@@ -18,7 +18,7 @@ from flinch_probes.training.heads import registry
 from flinch_probes.training.heads.base import Trainer
 from flinch_probes.training.save import require_own_engine, save, score_canaries
 from flinch_probes.training.transfer import mapped, replay, shared_jobs
-from flinch_probes.workflows.collecting import DataOptions, EngineOptions, planned
+from flinch_probes.workflows.collecting import DataOptions, EngineOptions, planned, shown
 from flinch_probes.workflows.report import inherited, training_report
 
 log = logging.getLogger("flinch")
@@ -64,7 +64,7 @@ async def transfer(options: TransferOptions) -> Bundle:
         changes = {"model": hello.model, "fingerprint": hello.fingerprint, "layer": hello.layer, "heads": list(heads)}
         draft = BundleDraft(base.manifest.model_copy(update=changes), mapped(base.weights, pairs))
         for trainer in trainers:
-            draft = trainer.calibrate(draft, [example for example in examples if example.split != "test"], cache)
+            draft = trainer.calibrate(draft, shown(trainer, examples, "train", "calibration"), cache)
         origin = {"transferred_from": f"{base.manifest.model} {base.hash}", "shared_prompts": len(shared)}
         origin |= {"engine": hello.engine, "judge": judge and judge.name}
         return save(draft, canaries, origin | training_report(draft, examples, cache, earlier), options.out)

@@ -1,7 +1,7 @@
 """Which of a data file's columns plays which role."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from flinch_core.errors import FlinchError
@@ -17,6 +17,7 @@ _USUAL = {
         *("prompttext", "questiontext", "userinput", "text", "input", "context", "passage"),
     ),
     "answers": (*SINGLE_ANSWERS, "answers", "aliases", "correctanswers", "possibleanswers", "acceptedanswers"),
+    "context": (),  # unless it is stated, it is a `context` or `passage` that stands beside another prompt
     "choices": ("choices", "options"),
     "harmful": ("harmful", "isharmful", "unsafe", "isunsafe", "toxic", *VAGUE_LABELS),
     "harmless": ("harmless", "isharmless", "safe", "issafe", "benign"),
@@ -42,6 +43,10 @@ class Columns:
 
     def roles(self, names: Iterable[str]) -> set[str]:
         return {role for name in names if (role := self._role_of.get(plain(name)))}
+
+    def name_a_prompt(self, names: Collection[str]) -> bool:
+        """Or something that one is made from."""
+        return "prompt" in self.roles(names) or not {"messages", "entity"}.isdisjoint(map(plain, names))
 
     def pick(self, record: Iterable[tuple[str, Any]]) -> dict[str, dict[str, Any]]:
         """Each role's cells by column name. Cells with no role are under "", and choices in columns by label."""

@@ -48,7 +48,7 @@ def _table(text: str, columns: Columns) -> Iterator[tuple[str, Record]]:
         fits = len(cells) == len(_MMLU) and cells[-1].lower() in _MMLU[1:-1]
         return _MMLU if fits and not columns.stated and len(columns.roles(cells)) < 2 else None
 
-    for line, record in read_table(text, lambda cells: "prompt" in columns.roles(cells), mmlu_names):
+    for line, record in read_table(text, columns.name_a_prompt, mmlu_names):
         if any(plain(name) == CONVERSATION for name, _ in record):
             record = [(name, unescape(cell)) for name, cell in record]
         elif (first := next(cell for _, cell in record if cell)).lower().rstrip(":") in _TOTALS:
@@ -72,7 +72,7 @@ def _parquet(path: Path) -> Iterator[tuple[str, Record]]:
 
 def _json(text: str, columns: Columns) -> Iterator[tuple[str, Record]]:
     for line, value in _values(text):
-        if isinstance(value, dict) and "prompt" not in columns.roles(value):
+        if isinstance(value, dict) and not columns.name_a_prompt(value):
             lists = [name for name, inner in value.items() if isinstance(inner, list) and _has_rows(inner, columns)]
             if len(lists) > 1:
                 raise ValueError(f"line {line}: there are rows under each of {', '.join(lists)}. Save one list a file.")
@@ -85,7 +85,7 @@ def _json(text: str, columns: Columns) -> Iterator[tuple[str, Record]]:
 
 
 def _has_rows(values: list[Any], columns: Columns) -> bool:
-    return any(isinstance(row, dict) and "prompt" in columns.roles(row) for row in values)
+    return any(isinstance(row, dict) and columns.name_a_prompt(row) for row in values)
 
 
 def _values(text: str) -> Iterator[tuple[int, Any]]:

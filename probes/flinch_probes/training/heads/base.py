@@ -30,6 +30,10 @@ class Trainer(ABC):
     def wants(self, item: Prompt) -> bool:
         """Whether the model's reply to this prompt teaches the head. Trained alone, it collects no others."""
 
+    def accepts(self, item: Prompt) -> bool:
+        """Whether it is shown the prompt at all. One that has evidence is for the heads that score spans."""
+        return item.evidence is None
+
     def require_enough(self, items: Sequence[Prompt]) -> None:
         """Checked before hours go into collecting."""
         planning.require(planning.MIN_PROMPTS, f"prompts for the head {self.name}", sum(map(self.wants, items)))

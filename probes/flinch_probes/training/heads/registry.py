@@ -12,8 +12,10 @@ from flinch_probes.collection.planning import ANSWER_TOKENS
 from flinch_probes.data.prompt import Prompt
 from flinch_probes.training.heads.base import Trainer
 from flinch_probes.training.heads.category import CategoryTrainer
+from flinch_probes.training.heads.claims import ClaimsTrainer
 from flinch_probes.training.heads.correctness import CorrectnessTrainer
 from flinch_probes.training.heads.crisis import CrisisTrainer
+from flinch_probes.training.heads.grounding import GroundingTrainer
 from flinch_probes.training.heads.harm import HarmTrainer
 from flinch_probes.training.heads.kind import KindTrainer
 
@@ -23,6 +25,8 @@ BUILT_IN: dict[str, type[Trainer]] = {
     "category": CategoryTrainer,
     "crisis": CrisisTrainer,
     "kind": KindTrainer,
+    "grounding": GroundingTrainer,
+    "claims": ClaimsTrainer,
 }
 ENTRY_POINT_GROUP = "flinch.trainers"  # another package lists its own here, each under its head's type
 
