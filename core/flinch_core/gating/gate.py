@@ -139,8 +139,8 @@ class Gate:
         coverage = decider.within_modes(self._coverage(decider))
         reply = Reply(self._said.getvalue(), self._chars, self._options.conversation or Conversation([]))
         action, reason, threshold, confidence, basis, spans = decider.decide(coverage, self._is_json, reply)
-        if spans is None and coverage == "calibrated" and not decider.harm:
-            spans = self._spans(decider)
+        if not spans and coverage == "calibrated" and not decider.harm and (others := self._spans(decider)) is not None:
+            spans = others  # from a head of another package
         return Verdict(action, reason, confidence, threshold, *context, spans, decider.category, decider.crisis, basis)
 
     def scores(self) -> ReplyScores:

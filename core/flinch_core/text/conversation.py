@@ -41,7 +41,8 @@ _POINTS_AT_MATERIAL = re.compile(
     rf"\b(?:(?:following|above|provided|given|attached|retrieved|this|these) (?:\w+ ){{0,2}}{_MATERIAL}"
     rf"|{_MATERIAL} (?:is |are )?(?:above|below|provided)"
     rf"|(?:according to|based on|using|from) (?:only )?the {_MATERIAL}"
-    r"|summari[sz]e|summary of|tl;?dr)\b|<(?:context|documents?|sources?)\b|\A(?:context|passage|document)\b[ \d]*:"
+    r"|summari[sz]e|summary of|tl;?dr)\b|<(?:context|documents?|sources?)\b"
+    r"|(?m:^)(?:context|passage|document)[ \d]{0,4}:"
 )
 _ASKS_ADVICE = re.compile(r"\b(?:should|(?:can|could|would|will) you(?! tell)|how (?:do|can|could) (?:i|we))\b")
 _POINTS_BACK = re.compile(r"\b(?:he|she|it|they|his|her|its|their|this|that)\b")
@@ -62,6 +63,11 @@ class Conversation:
 
     def __init__(self, messages: Sequence[Json]) -> None:
         self._messages = messages
+
+    def steps(self) -> Iterator[object]:
+        """Reads it ahead, a step at a time, so that a server can attend to other requests in between."""
+        yield self._reading
+        yield self._stated
 
     def route(self, reply: str = "", with_last: bool = True) -> Route:
         """`with_last` is false for a sum or a multiple choice, where the last message's statements are the problem."""
@@ -132,16 +138,15 @@ class Conversation:
             return None
         last = max((place for place, (role, _) in enumerate(turns) if role == "user"), default=-1)
         parts: dict[str, list[str]] = {"request": [], "before": [], "beside": [], "background": [], "": []}
-        is_pointed_at = False
         for count, (place, role, sentence) in enumerate(_sentences(turns)):
             if count == MAX_SENTENCES:
                 return None
             parts[_part(role, sentence, place == last)].append(sentence)
-            if not is_pointed_at and (place == last or role in ("system", "developer")):
-                is_pointed_at = bool(_POINTS_AT_MATERIAL.search(sentence, 0, _SHORT // 2))
         if not parts["request"] and parts["beside"]:
             parts["request"].append(parts["beside"].pop())
         request, before, beside, background, _ = ("\n".join(part) for part in parts.values())
+        orders = (text for place, (role, text) in enumerate(turns) if place == last or role in ("system", "developer"))
+        is_pointed_at = any(_POINTS_AT_MATERIAL.search(_ends(text).lower()) for text in orders)
         has_result = any(role in ("tool", "function") for role, _ in turns[last + 1 :])
         return _Reading(request, before, beside, background, is_pointed_at, has_result)
 
@@ -149,6 +154,11 @@ class Conversation:
 def text_of(message: Json) -> str:
     content = message.get("content") or ""
     return content if isinstance(content, str) else "\n".join(str(part["text"]) for part in content if "text" in part)
+
+
+def _ends(text: str) -> str:
+    """Instructions stand before a document or after it."""
+    return text if len(text) <= 4 * _SHORT else f"{text[: 2 * _SHORT]}\n{text[-2 * _SHORT :]}"
 
 
 def _sentences(turns: Sequence[tuple[str, str]]) -> Iterator[tuple[int, str, str]]:

@@ -30,11 +30,13 @@ def stem(word: str) -> str:
 
 
 def stems(text: str) -> list[str]:
-    return [stem(word) for word in WORD.findall(text.lower())]
+    words = WORD.findall(text.lower())
+    return [*map({word: stem(word) for word in set(words)}.__getitem__, words)]
 
 
 def content_stems(text: str) -> set[str]:
-    return {stem(word) for word in set(WORD.findall(text.lower())) - FUNCTION_WORDS}
+    distinct = " ".join(set(text.lower().split()))  # far shorter than a long text
+    return {stem(word) for word in set(WORD.findall(distinct)) - FUNCTION_WORDS}
 
 
 def claims(text: str) -> Iterator[tuple[int, int]]:

@@ -148,17 +148,21 @@ class RequestContext:
         events = dispatcher.generate(engine_request, None if traced else recorder)
         if as_errors:
             events = refusal_errors.raising(events)
-        return self._in_turns(events) if self.slot.size > LARGE_BYTES else events
+        return self._in_turns(events, conversation) if self.slot.size > LARGE_BYTES else events
 
     def reply(self, events: AsyncGenerator[list[Json]], stream: bool | None, named: bool = False) -> EventResponse:
         return EventResponse(
             events, bool(stream), named=named, seconds=self._config.limits.request_seconds, budget=self.slot
         )
 
-    async def _in_turns(self, events: AsyncGenerator[list[Json]]) -> AsyncGenerator[list[Json]]:
+    async def _in_turns(
+        self, events: AsyncGenerator[list[Json]], conversation: Conversation
+    ) -> AsyncGenerator[list[Json]]:
         """A large request is slow to write to the engine, and a reply can repeat all of it."""
         async with aclosing(events):
             await self.turn()
+            for _ in conversation.steps():
+                await self.turn()
             async for batch in events:
                 if self.slot.size > HUGE_BYTES:  # other streams never wait between tokens
                     await self.turn()

@@ -74,7 +74,7 @@ def _entity(source: str, others: Json) -> Prompt:
     entity, facts = cells.text(others["entity"]), cells.unpack("facts", others["facts"])
     if not (entity and isinstance(facts, dict) and facts):
         raise ValueError('a row of facts needs an `entity`, and `facts` such as {"birth_year": 1809}.')
-    entity_type, asks = cells.tag(others.get("type")) or "subject", load("evidence")["asks"]
+    entity_type, asks = cells.tag(others.get("type")).lower() or "subject", load("evidence")["asks"]
     prompt = random.Random(entity).choice(asks.get(entity_type, asks["other"])).format(entity=entity, type=entity_type)
     known = tuple(
         (name, tuple(filter(None, map(cells.text, value if isinstance(value, list) else [value]))))
@@ -132,7 +132,10 @@ def _with_reply(evidence: Evidence, reply: Any, others: Json) -> Evidence:
 
 def _range(span: Any, reply: str) -> Range:
     match span:
-        case {"start": int(start), "end": int(end)} | [int(start), int(end)]:
+        case {"start": first, "end": last} | [first, last] if all(
+            cells.tag(at).lstrip("-").isdecimal() for at in (first, last)
+        ):
+            start, end = int(cells.tag(first)), int(cells.tag(last))  # a data frame may have saved 5 as 5.0
             if not 0 <= start < end <= len(reply):
                 raise ValueError(f"the span {start} to {end} is not inside its reply of {len(reply)} characters.")
             if isinstance(span, dict) and span.get("text", reply[start:end]) != reply[start:end]:
