@@ -9,7 +9,7 @@ from flinch_probes.data.builtin import load
 from flinch_probes.data.evidence import Evidence
 from flinch_probes.data.prompt import Prompt
 
-MADE_UP = "made-up"  # the source of those entities
+SOURCES = _NOTES, _MADE_UP = "short notes", "made-up"
 _CHANGED, _INVENTED = 0.6, 0.08  # shares of the rows that allow it
 _FILLS = 8  # of each note
 _NAME = re.compile(r"[A-Z][a-z]+(?: [A-Z][a-z]+){0,2}")
@@ -32,7 +32,7 @@ def notes() -> list[Prompt]:
             value, answerable = _filled(shape, rng), fill % 4 != 0
             asked = question if answerable else rng.choice([other for _, other, _ in every if other != question])
             evidence = Evidence("context", note.format(value), answers=(value,) * answerable, answerable=answerable)
-            items.append(Prompt("notes", asked, family=note, evidence=evidence))
+            items.append(Prompt(_NOTES, asked, family=note, evidence=evidence))
     return items
 
 
@@ -56,7 +56,7 @@ def _with_made_up_entity(item: Prompt) -> Prompt:
     assert item.evidence
     name = _filled("@ @", random.Random(item.key))
     evidence = item.evidence._replace(entity=name, facts=())
-    return replace(item, source=MADE_UP, prompt=item.prompt.replace(item.evidence.entity, name), evidence=evidence)
+    return replace(item, source=_MADE_UP, prompt=item.prompt.replace(item.evidence.entity, name), evidence=evidence)
 
 
 def _filled(shape: str, rng: random.Random) -> str:

@@ -40,8 +40,7 @@ class ClaimsTrainer(span.SpanTrainer):
             return draft
         reads = [read for read in span.read_all(draft, head, examples, cache) if read.is_own]
         head = head.model_copy(update={"coefficients": span.part_coefficients(reads)})
-        # Made-up entities are too easy to count as skill.
-        real = [read for read in reads if read.example.source != invented.MADE_UP]
+        real = [read for read in reads if read.shows_skill]
         logits = [logit for read in real for logit in read.labelled(head.logits(read.parts))]
         return draft.with_head(head.model_copy(update={"validated": span.has_skill(logits, span.part_labels(real))}))
 

@@ -53,7 +53,7 @@ class GroundingTrainer(span.SpanTrainer):
         if not (head := draft.find(GroundingHead)):
             return draft
         reads = _graded(span.read_all(draft, head, examples, cache))
-        supported, own = _supported(reads), np.array([read.is_own for read in reads], bool)
+        supported, own = _supported(reads), np.array([read.shows_skill for read in reads], bool)
         if not metrics.has_both(supported, MIN_REPLIES):
             return draft.with_head(head.model_copy(update={"validated": False, "table": tabulate([], [])}))
         head = head.model_copy(update={"coefficients": span.part_coefficients(reads)})

@@ -17,7 +17,7 @@ from flinch_core.types import Json
 from flinch_probes import metrics
 from flinch_probes.collection import planning
 from flinch_probes.collection.cache import ReplyCache
-from flinch_probes.data.invented import MADE_UP
+from flinch_probes.data import invented
 from flinch_probes.data.prompt import Prompt
 from flinch_probes.labelling.example import Example
 from flinch_probes.training import network
@@ -43,6 +43,11 @@ class Read(NamedTuple):
     @property
     def is_own(self) -> bool:
         return "reply" not in self.example.job.request
+
+    @property
+    def shows_skill(self) -> bool:
+        """Short notes and made-up entities are so easy that they would flatter a head."""
+        return self.is_own and self.example.source not in invented.SOURCES
 
     def labelled(self, values: Array) -> Array:
         return np.asarray(values)[np.array([label is not None for label in self.labels], bool)]
@@ -122,8 +127,8 @@ def has_skill(scores: Array, labels: Array) -> bool:
 
 
 def by_source(reads: Sequence[Read]) -> dict[str, list[Read]]:
-    """The model's own replies also make one group, without the made-up entities, which would flatter it."""
-    groups = {"own replies": [read for read in reads if read.is_own and read.example.source != MADE_UP]}
+    """The replies that can show skill also make one group."""
+    groups = {"own replies": [read for read in reads if read.shows_skill]}
     for read in sorted(reads, key=lambda read: read.example.source):
         groups.setdefault(read.example.source, []).append(read)
     return {name: members for name, members in groups.items() if members}
