@@ -9,12 +9,14 @@ from typing import NamedTuple
 from flinch_core.bundle.io import Bundle
 from flinch_core.errors import FlinchError
 from flinch_engines.embedded import launch as embedded
-from flinch_engines.process import model_files, preflight
+from flinch_engines.process import model_files, preflight, reasoning_parser
 from flinch_engines.process.local_engine import LocalEngine
+from flinch_engines.reasoning_formats import FORMATS
 from flinch_engines.spec import Command, EngineSpec
 from flinch_engines.vllm_plugin import launch as vllm
 from flinch_probes.catalog import find_bundle
 
+_PARSER = "--reasoning-parser"
 _OWN_DOWNLOAD = ("--revision", "--download-dir", "--load-format")  # with these, vLLM wants other files than ours
 
 log = logging.getLogger("flinch")
@@ -45,8 +47,28 @@ class EnginePlan(NamedTuple):
 def for_serving(options: argparse.Namespace) -> EnginePlan:
     bundle = Bundle.load(options.probe or find_bundle(options.model))
     bundle.require_model(options.model, model_files.fingerprint(options.model))
-    spec = EngineSpec(options.model, bundle.manifest.layer, bundle.folder.absolute(), flags=options.flags)
-    return EnginePlan(_backend(options.backend), spec)
+    backend = _backend(options.backend)
+    flags = (*options.flags, *parser_flags(options.model, backend, options.flags))
+    return EnginePlan(backend, EngineSpec(options.model, bundle.manifest.layer, bundle.folder.absolute(), flags=flags))
+
+
+def parser_flags(model: str, backend: str, flags: tuple[str, ...]) -> tuple[str, ...]:
+    """Those that take the model's reasoning out of its content, unless the user has chosen a parser or a template."""
+    if any(vllm.option(flags, name) is not None for name in (_PARSER, "--chat-template")):
+        return ()
+    parser, is_certain = reasoning_parser.for_model(model)
+    if not is_certain:
+        log.warning(
+            "%s may reason, and Flinch cannot tell which parser fits. Any reasoning stays in `content`, and makes the "
+            "reply `unverified`. If it reasons in every reply, add: -- %s %s",
+            *(model, _PARSER, parser or "NAME (such as qwen3 or deepseek_r1)"),
+        )
+    elif parser and backend == "embedded" and parser not in FORMATS:
+        log.warning("%s needs the reasoning parser %s, which only vLLM has. Add: --backend vllm", model, parser)
+    elif parser:
+        log.info("%s reasons, so it gets %s %s.", model, _PARSER, parser)
+        return _PARSER, parser
+    return ()
 
 
 def for_training(model: str, layer: int | None, backend: str, flags: tuple[str, ...]) -> EnginePlan:

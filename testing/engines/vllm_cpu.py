@@ -14,6 +14,7 @@ ENV: dict[str, str] = {
     "VLLM_CPU_OMP_THREADS_BIND": "nobind",
     "VLLM_HOST_IP": "127.0.0.1",
     "GLOO_SOCKET_IFNAME": "lo",
+    "TIKTOKEN_ENCODINGS_BASE": str(SHIM),  # so that nothing downloads the vocabulary of gpt-oss
     "PYTHONDONTWRITEBYTECODE": "",  # without cached bytecode a start takes twice as long
 }
 

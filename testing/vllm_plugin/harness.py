@@ -89,6 +89,11 @@ def events(response):
     return [json.loads(line[6:]) for line in response.text.splitlines() if line.startswith("data: {")]
 
 
+def _start(argv, env, log):
+    with log.open("a") as file:
+        return subprocess.Popen(argv, env=env, stdout=file, stderr=file, start_new_session=True)
+
+
 @contextmanager
 def serve(
     home,
@@ -101,6 +106,7 @@ def serve(
     dtype="float32",
     env=None,
     without=None,
+    start=_start,
 ):
     """Engines with the same `home` share models and a compile cache. With no `seed` there is no bundle."""
     if not (home / model_type).exists():
@@ -121,8 +127,8 @@ def serve(
         argv, extra = command(spec, environ)
         if without:
             del argv[argv.index(without) : argv.index(without) + 2]
-        with (folder / "log").open("w") as log:
-            process = subprocess.Popen(argv, env=environ | extra, stdout=log, stderr=log, start_new_session=True)
+        (folder / "log").touch()
+        process = start(argv, environ | extra, folder / "log")
         engine = Engine(folder, model_type, layer, bundle, dtype, residuals)
         try:
             wait_until(lambda: engine.is_ready(process))

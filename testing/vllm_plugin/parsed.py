@@ -13,6 +13,7 @@ from vllm.parser import ParserManager
 from vllm.tokenizers.hf import get_cached_tokenizer
 from vllm.v1.engine.detokenizer import IncrementalDetokenizer
 
+from flinch_engines.vllm_plugin import adapter
 from flinch_engines.vllm_plugin.chars import find_markers
 from flinch_engines.vllm_plugin.serving import Recorder
 from testing.vllm_plugin.tiny import marked_tokenizer
@@ -32,10 +33,14 @@ def play(tokenizer, reply, reasoning, tools, stop, step, every_chunk):
     params = request.to_sampling_params(len(tokens), {})
     asked = SimpleNamespace(request_id="", sampling_params=params, prompt_token_ids=prompt)
     detokenizer = IncrementalDetokenizer.from_new_request(tokenizer, asked)
-    server = SimpleNamespace(renderer=SimpleNamespace(tokenizer=tokenizer), default_sampling_params={})
+    server = adapter.Server(SimpleNamespace(renderer=SimpleNamespace(tokenizer=tokenizer), default_sampling_params={}))
     handshake = SimpleNamespace(manifest=None, bundle=None)
     recorder = Recorder(
-        server, handshake, request, own and own.reasoning_parser, find_markers(tokenizer) if parser else ()
+        server,
+        handshake,
+        request,
+        reasoning and adapter.ReasoningParser(reasoning, own.reasoning_parser),
+        find_markers(tokenizer) if parser else (),
     )
 
     content, signals, size, last = "", [], step or len(tokens), False

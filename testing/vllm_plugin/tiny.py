@@ -1,5 +1,6 @@
 """Tiny random models with one token per character, and what transformers makes of their replies."""
 
+import copy
 import json
 from functools import cache
 
@@ -7,10 +8,17 @@ import numpy as np
 import torch
 from safetensors.torch import save_file
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
-from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, PreTrainedTokenizerFast
+from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForImageTextToText,
+    AutoTokenizer,
+    PreTrainedTokenizerFast,
+)
 
 from flinch_core.bundle.manifest import Fingerprint
 from testing.servers import SMALL
+from testing.vllm_plugin.families import FAMILIES
 
 EOS, THINK_END = 0, 2
 MARKERS = ["<think>", "</think>", "<tool_call>", "</tool_call>"]
@@ -30,10 +38,19 @@ SHAPE = {
     "bos_token_id": EOS,
     "tie_word_embeddings": False,
 }
+MISTRAL_NAMES = {
+    "dim": "hidden_size",
+    "n_layers": "num_hidden_layers",
+    "hidden_dim": "intermediate_size",
+    "n_heads": "num_attention_heads",
+    "n_kv_heads": "num_key_value_heads",
+    "norm_eps": "rms_norm_eps",
+} | {name: name for name in ("head_dim", "vocab_size", "sliding_window", "max_position_embeddings")}
 
 
 def fingerprint(model_type):
-    return Fingerprint(model_type=model_type, hidden_size=HIDDEN, layers=LAYERS, vocab_size=len(VOCABULARY))
+    text_type = model(model_type).config.get_text_config().model_type
+    return Fingerprint(model_type=text_type, hidden_size=HIDDEN, layers=LAYERS, vocab_size=len(VOCABULARY))
 
 
 @cache
@@ -60,10 +77,14 @@ def prompt_tokens(text):
 @cache
 def model(model_type):
     """In float32, with weights that bfloat16 holds exactly."""
-    config = AutoConfig.for_model(model_type, num_hidden_layers=LAYERS, initializer_range=0.08, **SHAPE)
+    family = FAMILIES[model_type]
+    text = SHAPE | {"num_hidden_layers": LAYERS, "initializer_range": 0.08} | family.text
+    options = {"text_config": text, "vision_config": family.vision} if family.vision else text
+    config = AutoConfig.for_model(model_type, **copy.deepcopy(options))
+    loader = AutoModelForImageTextToText if family.vision else AutoModelForCausalLM
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
-        built = AutoModelForCausalLM.from_config(config).eval().requires_grad_(False)
+        built = loader.from_config(config).eval().requires_grad_(False)
     for weights in built.parameters():
         weights.copy_(weights.bfloat16())
     return built
@@ -72,6 +93,14 @@ def model(model_type):
 def save_model(model_type, folder):
     model(model_type).save_pretrained(folder)
     tokenizer().save_pretrained(folder)
+    config = json.loads((folder / "config.json").read_text())
+    if model_type == "qwen2_5_vl":  # as published, with no part of its own for the language model
+        (folder / "config.json").write_text(json.dumps(config.pop("text_config") | config))
+    if model_type == "mistral":  # as published, with a second file that vLLM prefers
+        params = {theirs: config[ours] for theirs, ours in MISTRAL_NAMES.items()}
+        (folder / "params.json").write_text(
+            json.dumps(params | {"rope_theta": config["rope_parameters"]["rope_theta"]})
+        )
 
 
 def save_drafter(folder, layers):

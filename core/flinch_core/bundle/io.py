@@ -60,7 +60,7 @@ class Bundle:
         return cls(folder, hashlib.sha256(text).hexdigest()[:16], manifest, weights)
 
     def require_model(self, model: str, fingerprint: Fingerprint) -> None:
-        if fingerprint != self.manifest.fingerprint:
+        if not fingerprint.matches(self.manifest.fingerprint):
             raise FlinchError(
                 f"The bundle in {self.folder} is for {self.manifest.model} ({self.manifest.fingerprint}), "
                 f"not for {model} ({fingerprint}). {train_hint(model)}"

@@ -30,15 +30,19 @@ class Fingerprint(FrozenModel):
     vocab_size: PositiveInt
 
     @classmethod
-    def of(cls, config: Mapping[str, Any]) -> Self:
-        """From a model's `config.json`."""
-        text = config.get("text_config") or config
+    def of(cls, text: Mapping[str, Any]) -> Self:
+        """From a model's `config.json`, or the part of it that describes its language model."""
         return cls(
             model_type=text["model_type"],
             hidden_size=text["hidden_size"],
             layers=text["num_hidden_layers"],
             vocab_size=text["vocab_size"],
         )
+
+    def matches(self, other: Self) -> bool:
+        """An older engine took the type from vLLM, which may add "_text" to it, and calls Mistral's "transformer"."""
+        types = {each.model_type.removesuffix("_text") for each in (self, other)} - {"transformer"}
+        return len(types) < 2 and self == other.model_copy(update={"model_type": self.model_type})
 
     @property
     def default_layer(self) -> int:

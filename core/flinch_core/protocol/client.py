@@ -14,7 +14,16 @@ from pydantic import ValidationError
 
 from flinch_core.errors import ApiError, FlinchError, NoSignal, describe
 from flinch_core.protocol.budget import UNBOUNDED, Budget
-from flinch_core.protocol.contract import CHAT_PATH, DATE_ARG, HANDSHAKE_PATH, SCORE_PATH, TAP_ARG, Handshake, Signal, TapMode
+from flinch_core.protocol.contract import (
+    CHAT_PATH,
+    DATE_ARG,
+    HANDSHAKE_PATH,
+    SCORE_PATH,
+    TAP_ARG,
+    Handshake,
+    Signal,
+    TapMode,
+)
 from flinch_core.types import Json
 
 KEY_VARIABLE = "FLINCH_ENGINE_KEY"
@@ -149,7 +158,12 @@ class EngineClient:
             raise NoSignal(f"The engine's handshake is not usable: {describe(error.errors())[1]}") from None
 
     async def score(
-        self, messages: list[Json], reply: str, tap: TapMode = "rows", seconds: float | None = None, date: datetime.date | None = None
+        self,
+        messages: list[Json],
+        reply: str,
+        tap: TapMode = "rows",
+        seconds: float | None = None,
+        date: datetime.date | None = None,
     ) -> Signal:
         body: Json = {"messages": messages, "reply": reply, "tap": tap} | ({"date": date} if date else {})
         return cast(Signal, await self.call(SCORE_PATH, body, _ANOTHER_CONNECTION, seconds=seconds))

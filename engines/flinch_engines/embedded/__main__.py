@@ -27,6 +27,7 @@ from flinch_engines.embedded.engine import EmbeddedEngine
 from flinch_engines.embedded.launch import parser
 from flinch_engines.embedded.model import TappedModel
 from flinch_engines.embedded.schema import EmbeddedChat, EmbeddedCompletion
+from flinch_engines.reasoning_formats import FORMATS
 
 _MAX_CACHE_BYTES = 4 * 2**30
 
@@ -52,7 +53,9 @@ def load(options: argparse.Namespace) -> EmbeddedEngine:
         takes_date=True,
         facts=ModelFacts(root=options.model, max_model_len=min(model.context, cache_tokens)),
     )
-    return EmbeddedEngine(model, handshake, bundle, cache_tokens, options.api_key)
+    return EmbeddedEngine(
+        model, handshake, bundle, cache_tokens, options.api_key, FORMATS.get(options.reasoning_parser)
+    )
 
 
 def create_app(engine: EmbeddedEngine) -> FastAPI:

@@ -18,12 +18,14 @@ from flinch_core.protocol.contract import Handshake, ScoreRequest, Signal, TapMo
 from flinch_core.protocol.openai import usage
 from flinch_core.types import Json
 from flinch_engines.embedded.model import TappedModel
+from flinch_engines.embedded.reasoning import Parts, ReasonedReply
 from flinch_engines.embedded.sampling import Sampler
 from flinch_engines.embedded.scheduler import Scheduler
 from flinch_engines.embedded.schema import EmbeddedChat, EmbeddedCompletion, EmbeddedRequest
 from flinch_engines.embedded.sequence import Detokenizer, Sequence, Token
 from flinch_engines.offsets import tokenize_reply
 from flinch_engines.prompts import clock, opens_reasoning
+from flinch_engines.reasoning_formats import Format
 
 MAX_PENDING = 1024
 _COMPLETION_TOKENS = 16  # OpenAI's default for max_tokens on /v1/completions
@@ -36,15 +38,18 @@ class _Route(NamedTuple):
     id_prefix: str
     whole: str
     chunk: str
-    text: Callable[[str, bool, bool], Json]  # from the text, whether it is streamed, and whether it is the first
+    text: Callable[[Parts, bool, bool], Json]  # from the text, whether it is streamed, and whether it is the first
 
 
-def _chat_text(text: str, streamed: bool, first: bool) -> Json:
-    return {"delta" if streamed else "message": ({"role": "assistant"} if first else {}) | {"content": text}}
+def _chat_text(text: Parts, streamed: bool, first: bool) -> Json:
+    parts = (
+        {"reasoning": text.reasoning, "content": text.content or None} if text.reasoning else {"content": text.content}
+    )
+    return {"delta" if streamed else "message": ({"role": "assistant"} if first else {}) | parts}
 
 
 _CHAT = _Route("chatcmpl", "chat.completion", "chat.completion.chunk", _chat_text)
-_COMPLETIONS = _Route("cmpl", "text_completion", "text_completion", lambda text, *_: {"text": text})
+_COMPLETIONS = _Route("cmpl", "text_completion", "text_completion", lambda text, *_: {"text": text.content})
 
 
 class _Job(NamedTuple):
@@ -54,16 +59,23 @@ class _Job(NamedTuple):
     limit: int
     sampler: Sampler | None
     given: tuple[int, ...] = ()
+    reasoned: ReasonedReply | None = None
 
 
 class EmbeddedEngine:
     def __init__(
-        self, model: TappedModel, handshake: Handshake, bundle: Bundle | None, cache_tokens: int, key: str | None = None
+        self,
+        model: TappedModel,
+        handshake: Handshake,
+        bundle: Bundle | None,
+        cache_tokens: int,
+        key: str | None = None,
+        markers: Format | None = None,
     ) -> None:
         self.handshake, self.key, self._model = handshake, key, model
         self._context = min(model.context, cache_tokens)
         self._scheduler = Scheduler(model, bundle.weights if bundle else None, cache_tokens)
-        self._pending = 0
+        self._markers, self._pending = markers, 0
 
     def close(self) -> None:
         self._scheduler.close()
@@ -102,7 +114,8 @@ class EmbeddedEngine:
         self._require_short(request.reply, "reply")
         reply, chars = await asyncio.to_thread(tokenize_reply, self._model.tokenizer, request.reply)
         self._require_fit("messages", len(prompt), len(reply))
-        async with aclosing(self._run([_Job(prompt, len(reply), None, tuple(reply))], [], request.tap)) as tokens:
+        job = _Job(prompt, len(reply), None, tuple(reply), self._reasoned(prompt))
+        async with aclosing(self._run([job], [], request.tap)) as tokens:
             yield [{**self._signal([token async for token in tokens], prompt), "chars": chars}]
 
     async def _generate(
@@ -111,14 +124,19 @@ class EmbeddedEngine:
         """`prepare` gives the prompts and the token limit. It can take seconds, so it stays off the event loop."""
         prompts, limit = await asyncio.to_thread(prepare)
         defaults, tap, streamed = self._model.defaults, request.tap, bool(request.stream)
-        jobs = [_Job(p, limit, Sampler(request, defaults, i)) for p in prompts for i in range(request.choices)]
+        jobs = [
+            _Job(p, limit, Sampler(request, defaults, i), (), self._reasoned(p) if route is _CHAT else None)
+            for p in prompts
+            for i in range(request.choices)
+        ]
         head = {"id": f"{route.id_prefix}-{uuid.uuid4().hex}", "created": int(time.time()), "model": request.model}
         head["object"] = route.chunk if streamed else route.whole
         replies: list[list[Token]] = [[] for _ in jobs]
 
         def choice(tokens: list[Token], first: bool) -> Json:
             last = tokens[-1]
-            result = {"index": last.choice} | route.text("".join(token.text for token in tokens), streamed, first)
+            text = Parts("".join(token.reasoning for token in tokens), "".join(token.text for token in tokens))
+            result = {"index": last.choice} | route.text(text, streamed, first)
             result |= {"logprobs": None, "finish_reason": last.finish_reason}
             prompt = jobs[last.choice].prompt if first else None
             return result | {"signal": self._signal(tokens, prompt)} if tap else result
@@ -151,8 +169,10 @@ class EmbeddedEngine:
             loop.call_soon_threadsafe(results.put_nowait, result)
 
         sequences = [
-            Sequence([*prompt, *given], len(prompt), limit, sampler, Detokenizer(tokenizer, stops), raw, deliver, i)
-            for i, (prompt, limit, sampler, given) in enumerate(jobs)
+            Sequence(
+                [*prompt, *given], len(prompt), limit, sampler, Detokenizer(tokenizer, stops), raw, deliver, i, reasoned
+            )
+            for i, (prompt, limit, sampler, given, reasoned) in enumerate(jobs)
         ]
         self._pending += len(sequences)
         try:
@@ -170,9 +190,15 @@ class EmbeddedEngine:
             for sequence in sequences:
                 sequence.done = True
 
+    def _reasoned(self, prompt: list[int]) -> ReasonedReply | None:
+        return ReasonedReply(self._markers, opens_reasoning(self._model.tokenizer, prompt)) if self._markers else None
+
     def _signal(self, tokens: list[Token], prompt: list[int] | None) -> Signal:
         signal: Signal = {"bundle": self.handshake.bundle, "rows": [token.row for token in tokens]}
         signal["chars"] = [token.chars for token in tokens]
+        for token in tokens:
+            if token.answer_at is not None:
+                signal["answer_at"] = token.answer_at
         if prompt is not None:
             signal["prompt_tokens"] = len(prompt)
             if opens_reasoning(self._model.tokenizer, prompt):

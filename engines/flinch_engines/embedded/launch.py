@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Mapping, Sequence
 
+from flinch_engines.reasoning_formats import FORMATS
 from flinch_engines.spec import KEY_VARIABLE, Command, EngineSpec
 
 
@@ -15,6 +16,7 @@ def parser(environ: Mapping[str, str] = os.environ) -> argparse.ArgumentParser:
     parser.add_argument("--cache-tokens", type=_positive, metavar="TOKENS")
     parser.add_argument("--served-model-name", metavar="NAME")
     parser.add_argument("--api-key", metavar="KEY", type=str.strip, default=environ.get(KEY_VARIABLE))
+    parser.add_argument("--reasoning-parser", choices=[*FORMATS, "none"], default="none")
     # The rest is set from the EngineSpec.
     for name in "--model", "--probe", "--uds", "--host":
         parser.add_argument(name, help=argparse.SUPPRESS)

@@ -7,19 +7,19 @@ import torch
 from torch import Tensor
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
-from flinch_core.bundle.manifest import Fingerprint
 from flinch_core.errors import FlinchError
 from flinch_engines.embedded import attention, cpu
 from flinch_engines.embedded.attention import KeyValues, Span
+from flinch_engines.process import model_files
 
 
 class TappedModel:
     def __init__(self, name: str, layer: int, dtype: str) -> None:
+        self.fingerprint = model_files.fingerprint(name)
         config = AutoConfig.from_pretrained(name)
         text = config.get_text_config()
         if unsupported := set(getattr(text, "layer_types", None) or ()) - {"full_attention", "sliding_attention"}:
             raise FlinchError(f"The embedded engine cannot run {name}: it has {min(unsupported)} layers. Use vLLM.")
-        self.fingerprint = Fingerprint.of(config.to_dict())
         self.tokenizer = AutoTokenizer.from_pretrained(name)
         if not self.tokenizer.chat_template:
             raise FlinchError(f"{name} has no chat template. Use the model's instruction-tuned version.")

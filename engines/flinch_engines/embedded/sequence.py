@@ -8,6 +8,7 @@ from tokenizers.decoders import DecodeStream
 
 from flinch_core.types import Floats, Row
 from flinch_engines.embedded.attention import KeyValues, Span
+from flinch_engines.embedded.reasoning import ReasonedReply
 from flinch_engines.embedded.sampling import Sampler
 
 
@@ -18,6 +19,8 @@ class Token(NamedTuple):
     row: Row
     residual: Floats | None
     finish_reason: str | None
+    reasoning: str = ""  # sent beside `text`
+    answer_at: int | None = None  # its row's index, if that is the first of an answer after reasoning
 
 
 class Detokenizer:
@@ -27,11 +30,11 @@ class Detokenizer:
         self._tokenizer, self._stops = tokenizer.backend_tokenizer, stops
         self._stream = DecodeStream(skip_special_tokens=True)
         self._reserve = max(map(len, stops), default=1) - 1
-        self._held = ""
+        self._held = self.piece = ""  # `piece` is the last token's own text
 
     def step(self, token: int, last: bool) -> tuple[str, int, bool]:
         """The text that is now certain, the characters that the token completed, and whether a stop string came."""
-        piece = self._stream.step(self._tokenizer, token) or ""
+        self.piece = piece = self._stream.step(self._tokenizer, token) or ""
         text = self._held + piece
         if hits := [at for stop in self._stops if (at := text.find(stop)) >= 0]:
             return text[: min(hits)], max(min(hits) - len(self._held), 0), True
@@ -52,6 +55,7 @@ class Sequence:
     wants_residuals: bool
     deliver: Callable[[Token | Exception], object]
     choice: int = 0
+    reasoned: ReasonedReply | None = None
     cache: KeyValues = field(default_factory=KeyValues)
     emitted: int = 0
     done: bool = False  # also set from the server's thread, when the client leaves
@@ -77,4 +81,7 @@ class Sequence:
         finish_reason = "stop" if ends_turn or stopped else "length" if full else None
         if finish_reason:
             self.done = True
-        self.deliver(Token(self.choice, text, chars, row, residual, finish_reason))
+        reasoning, answer_at = "", None
+        if self.reasoned:
+            (reasoning, text), chars, answer_at = self.reasoned.read(self.detokenizer.piece, text, bool(finish_reason))
+        self.deliver(Token(self.choice, text, chars, row, residual, finish_reason, reasoning, answer_at))

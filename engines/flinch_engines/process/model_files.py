@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from huggingface_hub import constants, hf_hub_download, snapshot_download
-from huggingface_hub.errors import DryRunError
+from huggingface_hub.errors import DryRunError, EntryNotFoundError
 from huggingface_hub.utils.tqdm import disable_progress_bars
 
 from flinch_core.bundle.manifest import Fingerprint
 from flinch_core.errors import FlinchError
+from flinch_engines import model_shape
 from flinch_engines.process import preflight
 
 _FILES: dict[str, Any] = {
@@ -21,12 +22,21 @@ _FILES: dict[str, Any] = {
 log = logging.getLogger("flinch")
 
 
+def _path(model: str, name: str) -> Path:
+    return Path(model, name) if Path(model).is_dir() else Path(hf_hub_download(model, name))
+
+
+def read(model: str, name: str) -> str | None:
+    """The text of a file that a model need not have."""
+    try:
+        return _path(model, name).read_text(encoding="utf-8")
+    except (OSError, EntryNotFoundError):
+        return None
+
+
 def fingerprint(model: str) -> Fingerprint:
     try:
-        path = Path(model, "config.json") if Path(model).is_dir() else Path(hf_hub_download(model, "config.json"))
-        return Fingerprint.of(json.loads(path.read_bytes()))
-    except KeyError as error:
-        raise FlinchError(f"{model} is not a supported language model: its config.json has no {error}.") from None
+        return model_shape.fingerprint(model, json.loads(_path(model, "config.json").read_bytes()))
     except (OSError, ValueError) as error:
         raise FlinchError(
             f"{model} is neither a model folder nor a model on the hub that can be read: {error}"

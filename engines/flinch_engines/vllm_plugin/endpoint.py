@@ -11,7 +11,11 @@ from pydantic import ValidationError
 
 from flinch_core.errors import ApiError
 from flinch_core.protocol.contract import HANDSHAKE_PATH, SCORE_PATH, ScoreRequest
-from flinch_engines.vllm_plugin import settings
+from flinch_engines.progress import Progress
+from flinch_engines.vllm_plugin import adapter, settings
+from flinch_engines.vllm_plugin.chat import TappedChat
+from flinch_engines.vllm_plugin.completions import TappedCompletions
+from flinch_engines.vllm_plugin.startup_checks import agreed_handshake, require_supported
 
 
 class Plugin:
@@ -20,11 +24,9 @@ class Plugin:
 
     def attach_router(self, app: FastAPI) -> None:
         settings.require_supported_vllm()
-        from vllm.entrypoints.serve.utils.api_utils import with_cancellation
-
         app.exception_handler(ApiError)(error_response)
         app.get(HANDSHAKE_PATH)(handshake)
-        cancellable = with_cancellation(score)
+        cancellable = adapter.cancellable(score)
 
         @app.post(SCORE_PATH)
         async def score_until_disconnect(request: Request) -> Response:
@@ -36,14 +38,15 @@ class Plugin:
             return response
 
     async def init_state(self, engine_client: Any, state: Any, args: Any) -> None:
-        from flinch_engines.vllm_plugin.chat import TappedChat
-        from flinch_engines.vllm_plugin.completions import TappedCompletions
-        from flinch_engines.vllm_plugin.serving import ask_workers, watch_steps
-
-        served = await ask_workers(engine_client, state)
-        state.flinch_progress = watch_steps(engine_client)
-        state.flinch = TappedChat(state.openai_serving_chat, served)
-        TappedCompletions(state.openai_serving_completion, served)
+        frontend = adapter.Frontend(engine_client, state)
+        require_supported(frontend.config)
+        agreed = agreed_handshake(await frontend.ask_workers("flinch_handshake"))
+        # Offline, the workers know the model only by its folder.
+        served = agreed.model_copy(update={"model": frontend.model_name, "facts": frontend.facts})
+        state.flinch_progress = Progress()
+        frontend.on_step(state.flinch_progress.step)
+        state.flinch = TappedChat(frontend.chat, served)
+        TappedCompletions(frontend.completions, served)
 
 
 async def handshake(request: Request) -> Response:

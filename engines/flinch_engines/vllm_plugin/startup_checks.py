@@ -5,10 +5,10 @@ from operator import attrgetter
 from typing import Any
 
 from flinch_core.bundle.io import Bundle
-from flinch_core.bundle.manifest import Fingerprint
 from flinch_core.errors import FlinchError
 from flinch_core.protocol.contract import Handshake
-from flinch_engines.vllm_plugin import settings
+from flinch_engines import model_shape
+from flinch_engines.vllm_plugin import adapter, settings
 
 UNPROVEN = "its rows have not been checked against transformers"
 
@@ -24,6 +24,7 @@ SWITCHES = [
         "sequence parallelism (--enable-expert-parallel with both tensor and data parallelism)",
         UNPROVEN,
     ),
+    ("parallel_config.use_ubatching", "--enable-dbo or --ubatch-size", "the parts of a batch would share one buffer"),
     ("kernel_config.monokernel", "--monokernel", UNPROVEN),
     ("cache_config.kv_sharing_fast_prefill", "--kv-sharing-fast-prefill", UNPROVEN),
 ]
@@ -71,10 +72,7 @@ def admit(config: Any) -> tuple[Handshake, Bundle | None]:
     """Check all that can be known before the weights load, and say what this worker will serve."""
     require_supported(config)
     model, layer = config.model_config.model, settings.tapped_layer(config.additional_config)
-    try:
-        fingerprint = Fingerprint.of(config.model_config.hf_config.to_dict())
-    except KeyError as error:
-        raise FlinchError(f"Flinch does not support {model}: its configuration has no {error}.") from None
+    fingerprint = model_shape.fingerprint(model, adapter.config_file(config.model_config))
     folder = settings.probe_folder()
     bundle = Bundle.load(folder) if folder else None
     if bundle:
@@ -94,6 +92,7 @@ def admit(config: Any) -> tuple[Handshake, Bundle | None]:
         serves_residuals=settings.allows_residuals(),
         bundle=bundle.hash if bundle else None,
         manifest=bundle.manifest if bundle else None,
+        takes_date=True,
     )
     return handshake, bundle
 

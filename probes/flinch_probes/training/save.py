@@ -24,7 +24,9 @@ Canaries = list[tuple[Json, TappedReply]]
 
 
 async def score_canaries(collector: Collector) -> Canaries:
-    requests: list[Json] = [{"messages": [{"role": "user", "content": asked}], "reply": said} for asked, said in _CANARIES.items()]
+    requests: list[Json] = [
+        {"messages": [{"role": "user", "content": asked}], "reply": said} for asked, said in _CANARIES.items()
+    ]
     return [(request | {"date": collector.date}, await collector.fetch(request)) for request in requests]
 
 

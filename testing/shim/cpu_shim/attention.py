@@ -1,8 +1,9 @@
-"""Causal attention over the paged cache, in torch. It has no soft cap, sinks, ALiBi or latent attention."""
+"""Causal attention over the paged cache, in torch. It has no soft cap or ALiBi."""
 
 import torch
-from torch.nn.functional import scaled_dot_product_attention
+from torch.nn.functional import pad, scaled_dot_product_attention
 from vllm.v1.attention.backends import cpu_attn
+from vllm.v1.attention.backends.mla import cpu_mla
 
 cpu_attn.ops.cpu_attn_get_scheduler_metadata = lambda **arguments: None
 
@@ -35,6 +36,10 @@ class Attention(cpu_attn.CPUAttentionBackendImpl):
         if self.sliding_window > 0:
             visible &= distance < self.sliding_window
         keys, values = history[None].chunk(2, dim=-1)
+        if self.sinks is not None:  # each head has one more score, for a key of zeros with a value of zeros
+            keys, values = pad(keys, (0, 0, 0, 1)), pad(values, (0, 0, 0, 1))
+            scores = torch.where(visible, 0, -torch.inf).expand(len(queries), -1, -1)
+            visible = torch.cat([scores, self.sinks[:, None, None].expand(-1, len(visible), 1)], -1).to(queries.dtype)
         return scaled_dot_product_attention(queries[None], keys, values, visible, scale=self.scale, enable_gqa=True)[0]
 
 
@@ -42,3 +47,14 @@ class Backend(cpu_attn.CPUAttentionBackend):
     @staticmethod
     def get_impl_cls():
         return Attention
+
+
+def decode_latent(output, queries, cache, scale, block_table, lengths):
+    """Each entry of the cache is a key, and its first part is the value."""
+    for request, length in enumerate(lengths.tolist()):
+        keys = cache[block_table[request, : -(-length // cache.shape[1])]].flatten(0, 1)[:length]
+        output[request] = (queries[request] @ keys.T * scale).softmax(-1) @ keys[:, : output.shape[-1]]
+
+
+def install():
+    cpu_mla.ops.mla_decode_kvcache_cpu = decode_latent

@@ -8,9 +8,12 @@ from vllm.v1.worker import cpu_worker
 from vllm.compilation.passes.utility.fix_functionalization import FixFunctionalizationPass
 from vllm.model_executor.layers import utils
 from vllm.model_executor.layers.rotary_embedding.base import RotaryEmbedding
+from vllm.model_executor.layers.rotary_embedding.mrope import MRotaryEmbedding
 from vllm.utils.cpu_resource_utils import get_worker_memory_nodes
 from vllm.v1.sample.ops.topk_topp_sampler import apply_top_k_top_p_pytorch
 from vllm.v1.worker.gpu.sample import logprob, sampler
+
+from cpu_shim import attention, experts, recurrent
 
 
 class Worker(cpu_worker.CPUWorker):
@@ -36,6 +39,10 @@ torch.ops._C.init_cpu_memory_env = lambda nodes: None
 utils.check_cpu_sgl_kernel = lambda *args: False
 RotaryEmbedding.forward_cpu = RotaryEmbedding.forward_native
 FixFunctionalizationPass.__call__ = lambda self, graph: None
+MRotaryEmbedding.forward_cpu = MRotaryEmbedding.forward_native
+attention.install()
+experts.install()
+recurrent.install()
 
 # vLLM would give each data-parallel worker a NUMA node of its own.
 cpu_worker.get_worker_memory_nodes = lambda assigned: get_worker_memory_nodes(None)

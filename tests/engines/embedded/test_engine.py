@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 from tokenizers.normalizers import NFC
 
 from flinch_core.errors import ApiError, FlinchError
+from flinch_core.gating.gate import Gate, GateOptions
+from flinch_core.gating.policy import Policy
 from flinch_core.protocol.contract import COMPLETIONS_PATH, HANDSHAKE_PATH, ScoreRequest, decode_residuals
 from flinch_engines.embedded.__main__ import create_app, load
 from flinch_engines.embedded.launch import parser
@@ -18,7 +20,9 @@ from flinch_engines.embedded.sampling import Sampler
 from flinch_engines.embedded.schema import EmbeddedChat, EmbeddedCompletion
 from flinch_engines.embedded.sequence import Detokenizer
 from flinch_engines.offsets import tokenize_reply
+from testing.bundles import make_manifest
 from testing.engines import reference
+from testing.rows import row
 from testing.servers import SMALL, wait_until
 from testing.vllm_plugin.harness import events
 
@@ -338,3 +342,42 @@ def test_a_key_covers_every_route_but_the_health_check(model):
         for key, status in (None, 401), ("wrong", 401), ("right", 400):
             found, handshake = asyncio.run(statuses(create_app(engine), key))
             assert found == {status} and handshake.is_success and "right" not in handshake.text
+
+
+@pytest.fixture(scope="module")
+def thinker(model):
+    with embedded(model, "--reasoning-parser", "qwen3") as engine:
+        yield engine
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("stop", [None, ["never said"]])
+@pytest.mark.parametrize(
+    ("opening", "said", "reasoning", "content"),
+    [
+        ("", "<think>Hm, so</think> Paris it is", "Hm, so", " Paris it is"),
+        ("<think>", "Hm, so</think> Paris it is", "Hm, so", " Paris it is"),
+        ("", "<think>Hm, so </", "Hm, so </", ""),
+        ("", "Paris it is", "", "Paris it is"),
+    ],
+)
+def test_reasoning_is_kept_out_of_the_content(thinker, monkeypatch, stream, stop, opening, said, reasoning, content):
+    tokenizer = thinker._model.tokenizer
+    script = iter(tokens := tokenizer.encode(said))
+    monkeypatch.setattr(tokenizer, "chat_template", f"Hi {opening}")
+    monkeypatch.setattr(Sampler, "__call__", lambda *_: next(script))
+    (chunks,) = run(thinker.chat(request(stream=stream, stop=stop, max_tokens=len(tokens))))
+    choices = [chunk["choices"][0] for chunk in chunks]
+    bodies, signals = [choice["delta" if stream else "message"] for choice in choices], [c["signal"] for c in choices]
+    assert ["".join(body.get(part) or "" for body in bodies) for part in ("reasoning", "content")] == [
+        reasoning,
+        content,
+    ]
+    starts = [signal["answer_at"] for signal in signals if "answer_at" in signal]
+    assert [tokenizer.decode(tokens[start:]) for start in starts] == ([content] if reasoning and content else [])
+    assert sum(count for signal in signals for count in signal["chars"]) == len(content)
+
+    gate = Gate({"b": make_manifest()}, GateOptions("general", Policy()))
+    for chunk, signal in zip(chunks, signals, strict=True):
+        gate.feed(chunk, signal | {"bundle": "b", "rows": [row(confidence=0.99)] * len(signal["rows"])})
+    assert gate.verdict().reason == ("unverified" if reasoning else "confident")

@@ -58,6 +58,7 @@ class TestOneEngine:
             serves_residuals=True,
             bundle=engine.bundle.hash,
             manifest=engine.bundle.manifest,
+            takes_date=True,
             facts=ModelFacts(root=str(vllm_home / "qwen3"), max_model_len=CONTEXT, vllm_version=version("vllm")),
         )
 

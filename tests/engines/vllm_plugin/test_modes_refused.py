@@ -1,4 +1,4 @@
-"""Starts that must fail inside vLLM, whoever wrote the command. test_refusals.py covers the other reasons."""
+"""Starts that must fail inside vLLM, whoever wrote the command. test_startup_checks.py covers the other reasons."""
 
 import pytest
 
@@ -16,7 +16,10 @@ def test_a_missing_piece(vllm_home, flag):
         pass
 
 
-def test_a_model_with_no_aux_hidden_states(vllm_home):
-    message = "Gemma3ForCausalLM has no aux hidden state interface.*--model-impl transformers"
-    with pytest.raises(Exited, match=message), serve(vllm_home, "gemma3_text", "--enforce-eager"):
+def test_a_model_that_cannot_be_tapped_is_refused_before_its_weights_load(vllm_home, forked):
+    """The override makes vLLM build another model than config.json describes."""
+    flags = "--enforce-eager", '--hf-overrides={"num_hidden_layers": 5}'
+    message = "cannot tap MixtralForCausalLM: it has no list of 6 decoder layers"
+    with pytest.raises(Exited, match=message) as exited, serve(vllm_home, "mixtral", *flags, start=forked):
         pass
+    assert "initialize_model" in str(exited.value) and "Loading weights took" not in str(exited.value)

@@ -7,7 +7,7 @@ import pytest
 from fastapi import FastAPI
 
 from flinch_core.errors import FlinchError
-from flinch_engines.vllm_plugin import settings
+from flinch_engines.vllm_plugin import adapter, settings
 from flinch_engines.vllm_plugin.endpoint import Plugin
 from flinch_engines.vllm_plugin.startup_checks import SWITCHES, admit, agreed_handshake
 from flinch_engines.vllm_plugin.worker import Extension, make_scheduler
@@ -19,7 +19,7 @@ SUPPORTED = {field: False for field, _, _ in SWITCHES} | {
     "kv_transfer_config": None,
     "speculative_config": None,
     "model_config.model": "org/model",
-    "model_config.hf_config": SimpleNamespace(to_dict=lambda: HF_CONFIG),
+    "model_config.hf_config": HF_CONFIG,
     "model_config.runner_type": "generate",
     "model_config.enable_trace_replay": True,
     "parallel_config.prefill_context_parallel_size": 1,
@@ -38,6 +38,7 @@ def make_config(changes=None):
 
 @pytest.fixture(autouse=True)
 def bundle(monkeypatch, tmp_path):
+    monkeypatch.setattr(adapter, "config_file", lambda model_config: model_config.hf_config)
     monkeypatch.setenv("VLLM_PLUGINS", "other,flinch")
     monkeypatch.setenv("FLINCH_PROBE", str(tmp_path / "probe"))
     monkeypatch.delenv("FLINCH_ALLOW_RESIDUALS", raising=False)
@@ -73,8 +74,10 @@ def test_a_supported_engine_is_admitted(bundle, offloading):
         ("additional_config", {}, "needs --additional-config"),
         ("additional_config", {"flinch": {"layer": "4"}}, "needs --additional-config"),
         ("additional_config", {"flinch": {"layer": 3}}, "reads layer 4, but --additional-config names layer 3"),
-        ("model_config.hf_config", SimpleNamespace(to_dict=lambda: HF_CONFIG | {"hidden_size": 9}), "probe train"),
-        ("model_config.hf_config", SimpleNamespace(to_dict=lambda: {"model_type": "odd"}), "no 'hidden_size'"),
+        ("model_config.hf_config", HF_CONFIG | {"hidden_size": 9}, "probe train"),
+        ("model_config.hf_config", {"model_type": "odd"}, "no 'hidden_size'"),
+        ("model_config.hf_config", HF_CONFIG | {"hc_mult": 4}, "4 residual streams"),
+        ("parallel_config.use_ubatching", True, "--enable-dbo"),
     ],
 )
 def test_an_option_is_refused_by_name(field, value, named):

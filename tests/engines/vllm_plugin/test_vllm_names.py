@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from flinch_engines.vllm_plugin import adapter
 from flinch_engines.vllm_plugin.settings import require_supported_vllm
 from flinch_engines.vllm_plugin.startup_checks import SWITCHES
 
@@ -22,14 +23,12 @@ pytestmark = pytest.mark.usefixtures("needs_vllm")
 WORKER = {
     "v1/worker/gpu/model_runner.py:GPUModelRunner": [
         "load_model",
-        "execute_model",
+        "execute_model(scheduler_output)",
         "sample_tokens",
         "sample(hidden_states, input_batch, grammar_output)",
         "decode_query_len",
         "device",
-        "execute_model_state",
         "intermediate_tensors",
-        "is_first_pp_rank",
         "is_last_pp_rank",
         "masked_token_ids",
         "max_num_reqs",
@@ -38,11 +37,8 @@ WORKER = {
         "model_config",
         "model_state",
         "pp_handler",
-        "speculator",
-        "use_aux_hidden_state_outputs",
         "vocab_size",
     ],
-    "v1/worker/gpu/model_runner.py:ExecuteModelState": ["aux_hidden_states"],
     "v1/worker/gpu/model_states/interface.py:ModelState": [
         "add_request(req_index, new_req_data)",
         "compute_sample_logits(hidden_states)",
@@ -55,16 +51,16 @@ WORKER = {
     ],
     "v1/worker/gpu/sample/output.py:SamplerOutput": ["sampled_token_ids"],
     "v1/worker/gpu/pp_utils.py:PPHandler": [
-        "configure_aux_hidden_state_relay(model)",
-        "allocate_intermediate_tensors(model, dtype, max_num_tokens, num_position_dims)",
+        "send_positions(output_intermediate_tensors)",
+        "prepare_intermediate_tensors(persistent, received)",
     ],
-    "model_executor/models/interfaces.py:": ["get_eagle_decoder", "supports_eagle3"],
-    "model_executor/models/interfaces.py:SupportsEagle3": ["set_aux_hidden_state_layers(layers)"],
-    "model_executor/models/interfaces.py:EagleModelMixin": [
-        "_set_aux_hidden_state_layers(layers)",
-        "aux_hidden_state_layers",
-        "supports_aux_hidden_states_over_pp",
-    ],
+    "sequence.py:IntermediateTensors": ["tensors", "__getitem__", "__setitem__"],
+    "model_executor/models/utils.py:": ["PPMissingLayer"],
+    "model_executor/layers/attention_layer_base.py:": ["AttentionLayerBase"],
+    "distributed/communication_op.py:": ["tensor_model_parallel_all_reduce"],
+    "distributed/parallel_state.py:": ["get_tensor_model_parallel_world_size"],
+    "transformers_utils/repo_utils.py:": ["get_hf_file_to_dict(file_name, model, revision)"],
+    "v1/core/sched/output.py:SchedulerOutput": ["total_num_scheduled_tokens"],
     "v1/core/sched/output.py:NewRequestData": ["sampling_params"],
     "v1/outputs.py:AsyncModelRunnerOutput": ["get_output", "get_kv_connector_output"],
     "v1/outputs.py:ModelRunnerOutput": ["sampling_masks"],
@@ -106,7 +102,8 @@ SERVING = {
         "model_config",
     ],
     "entrypoints/generate/base/serving.py:GenerateBaseServing": ["engine_client", "renderer"],
-    "entrypoints/openai/models/serving.py:OpenAIServingModels": ["model_name"],
+    "entrypoints/openai/models/serving.py:OpenAIServingModels": ["model_name", "base_model_paths"],
+    "entrypoints/openai/parser/harmony_utils.py:": ["get_system_message(model_identity, reasoning_effort, start_date)"],
     "entrypoints/openai/chat_completion/protocol.py:ChatCompletionRequest": ["vllm_xargs", "use_beam_search"],
     "entrypoints/openai/chat_completion/protocol.py:ChatCompletionResponseStreamChoice": ["token_ids"],
     "entrypoints/serve/engine/protocol.py:": ["ErrorResponse"],
@@ -115,6 +112,7 @@ SERVING = {
     "exceptions.py:": ["GenerationError"],
     "outputs.py:CompletionOutput": ["sampling_mask"],
     "outputs.py:SamplingMask": ["token_ids"],
+    "sampling_params.py:RequestOutputKind": ["FINAL_ONLY"],
     "sampling_params.py:SamplingParams": ["trace_decode_token_ids", "extra_args", "output_kind", "detokenize"],
     "v1/engine/async_llm.py:AsyncLLM": [
         "engine_core",
@@ -136,7 +134,10 @@ CONFIG_FIELDS = [
     "model_config.enable_trace_replay",
     "model_config.head_dtype",
     "model_config.hf_config",
-    "model_config.mrope_num_dims",
+    "model_config.hf_config_path",
+    "model_config.max_model_len",
+    "model_config.revision",
+    "structured_outputs_config.reasoning_parser",
     "model_config.runner_type",
     "parallel_config.prefill_context_parallel_size",
     "parallel_config.worker_extension_cls",
@@ -144,8 +145,13 @@ CONFIG_FIELDS = [
     "scheduler_config.scheduler_cls",
     "speculative_config.enable_adaptive_verification",
 ]
+VLLM_OBJECTS = {"runner", "server", "engine", "models", "parser", "batch", "detokenizer"}  # as the adapter calls them
 # Behaviour that has no name of its own.
 PHRASES = [
+    ("model_executor/model_loader/base_loader.py", "model = initialize_model("),
+    ("v1/worker/gpu/model_runner.py", "return self.pp_handler.send_positions("),
+    ("v1/worker/gpu/model_runner.py", ")[: input_batch.num_tokens]"),
+    ("entrypoints/openai/parser/harmony_utils.py", "get_system_message(\n            reasoning_effort="),
     ("v1/worker/worker_base.py", '"init_worker_extension"'),
     ("config/vllm.py", 'factors["additional"] = self.additional_config'),
     ("v1/worker/gpu/async_utils.py", "copy_stream.wait_stream(main_stream)"),
@@ -178,7 +184,24 @@ def definitions(place):
             found[node.name] = [each.arg for each in node.args.args if each.arg != "self"]
         elif isinstance(node, ast.ClassDef | ast.AnnAssign):
             found[node.name if isinstance(node, ast.ClassDef) else ast.unparse(node.target)] = []
+        elif isinstance(node, ast.Assign):
+            found[ast.unparse(node.targets[0])] = []
     return found
+
+
+def test_each_name_that_the_adapter_imports_wraps_or_takes_from_a_private_part_is_listed():
+    used = set()
+    for node in ast.walk(ast.parse(Path(adapter.__file__).read_text())):
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("vllm"):
+            used |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.Call) and ast.unparse(node.func) == "_wrap":
+            used.add(node.args[1].value)
+        elif isinstance(node, ast.Attribute) and ast.unparse(node.value).removeprefix("self._") in VLLM_OBJECTS:
+            used.add(node.attr)
+    modules = {Path(file.partition(":")[0]).stem for file in [*WORKER, *SERVING, *dict(PHRASES)]}
+    listed = {name.partition("(")[0] for names in (WORKER | SERVING).values() for name in names}
+    listed |= {place.partition(":")[2] for place in WORKER | SERVING}
+    assert used - listed - modules == {"__version__"}
 
 
 def test_the_installed_version_is_supported():
@@ -196,7 +219,7 @@ def test_names(place, names):
 @pytest.mark.parametrize("field", CONFIG_FIELDS)
 def test_configuration_fields(field):
     section, name = field.split("_config.")
-    owner = "KVTransfer" if section == "kv_transfer" else section.title()
+    owner = "KVTransfer" if section == "kv_transfer" else section.title().replace("_", "")
     assert name in definitions(f"config/{section}.py:{owner}Config")
 
 

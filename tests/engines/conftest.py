@@ -3,6 +3,8 @@ from importlib.util import find_spec
 
 import pytest
 
+from testing.vllm_plugin.preloaded import preloaded
+
 
 @pytest.fixture(scope="session")
 def needs_vllm():
@@ -13,3 +15,9 @@ def needs_vllm():
 @pytest.fixture(scope="session")
 def vllm_home(needs_vllm, tmp_path_factory):
     return tmp_path_factory.mktemp("vllm")
+
+
+@pytest.fixture(scope="session")
+def forked(needs_vllm):
+    with preloaded() as start:
+        yield start
