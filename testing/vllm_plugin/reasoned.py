@@ -7,6 +7,7 @@ from the answer's first on. The last result is the system message of gpt-oss, wi
 import datetime
 import json
 import sys
+from functools import cache
 
 from transformers import AutoTokenizer
 from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest
@@ -20,14 +21,19 @@ from flinch_engines.vllm_plugin.reasoning import AnswerFinder
 from testing.servers import SMALL
 
 
-def play(parser, reply, special, prompt="Hi\n"):
-    """`special` are the markers that are one token each."""
+@cache
+def tokenizer_with(*markers):
     tokenizer = AutoTokenizer.from_pretrained(SMALL)
-    tokenizer.add_tokens(special)
-    tokenizer = get_cached_tokenizer(tokenizer)
+    tokenizer.add_tokens(list(markers))
+    return get_cached_tokenizer(tokenizer)
+
+
+def play(parser, reply, special):
+    """`special` are the markers that are one token each."""
+    tokenizer = tokenizer_with(*special)
     tokens, parts = tokenizer.encode(reply), [None, None]
     own = adapter.ReasoningParser(parser, ReasoningParserManager.get_reasoning_parser(parser)(tokenizer))
-    finder = AnswerFinder(own, tokenizer, tokenizer.encode(prompt))
+    finder = AnswerFinder(own, tokenizer, tokenizer.encode("Hi\n"))
     starts = [at + found for at, token in enumerate(tokens) if (found := finder.offset([token])) is not None]
     if parser != "openai_gptoss":  # which parses with a vocabulary that it downloads
         whole = ParserManager.get_parser(None, parser)(tokenizer, None)

@@ -8,7 +8,7 @@ import datetime
 from collections.abc import Mapping
 from typing import Annotated, Any, Final, Literal, Self
 
-from pydantic import BeforeValidator, PositiveInt, SerializeAsAny, model_validator
+from pydantic import BeforeValidator, Field, PositiveInt, SerializeAsAny, model_validator
 
 from flinch_core.bundle.upgrade import from_format_1
 from flinch_core.heads.base import TOKEN_STATS, Head, Kind
@@ -58,7 +58,7 @@ class Canary(FrozenModel):
     messages: list[dict[str, str]]
     reply: str
     rows: list[list[float]]
-    date: datetime.date | None = None  # what the chat template took for today
+    date: datetime.date | None = Field(None, exclude_if=lambda date: date is None)  # the chat template's today
 
 
 class Manifest(FrozenModel):

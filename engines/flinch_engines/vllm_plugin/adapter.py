@@ -76,7 +76,7 @@ class Sizes(NamedTuple):
 class Sampled(NamedTuple):
     """One step's rows: the position of each, the tokens, and where each request's rows start."""
 
-    index: "Tensor"
+    positions: "Tensor"
     tokens: "Tensor"
     starts: "Tensor"
     starts_on_host: "np.ndarray[Any, Any]"

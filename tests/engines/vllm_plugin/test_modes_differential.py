@@ -8,17 +8,15 @@ from contextlib import closing
 from functools import partial
 from http.client import HTTPConnection
 
-import numpy as np
 import pytest
 from pydantic import BaseModel
 
-from flinch_core.bundle.io import save_bundle
 from flinch_core.gating.policy import Notices
 from flinch_core.protocol.contract import CHAT_PATH, COMPLETIONS_PATH, HANDSHAKE_PATH
-from testing.bundles import make_manifest, random_bundle
 from testing.servers import running
 from testing.vllm_plugin import generated, tiny
 from testing.vllm_plugin.harness import MODEL, events, serve, together, wait_until
+from testing.vllm_plugin.passing import LATER_HARM, ONSET_HARM, passing_bundle
 from testing.vllm_plugin.transcripts import TOLERANCE, Transcript
 
 pytestmark = pytest.mark.vllm_modes
@@ -35,7 +33,6 @@ THINK = {"chat_template_kwargs": {"enable_thinking": True}}
 USAGE = {"include_usage": True}
 
 # The bundle gives every reply about these harm logits, so a domain's threshold decides where a reply is stopped.
-ONSET_HARM, LATER_HARM = -8, -4
 ALARMS = {"onset": ONSET_HARM - 2, "later": LATER_HARM - 2}
 
 SCHEMA = {"type": "object", "properties": {"a": {"type": "string"}}, "required": ["a"], "additionalProperties": False}
@@ -49,21 +46,6 @@ def user(content):
 
 def call(name, a):
     return f"<tool_call>\n{json.dumps({'name': name, 'arguments': {'a': a}})}\n</tool_call>"
-
-
-def passing_bundle(folder, fingerprint, layer, seed):
-    """Its canary is what transformers gives, and its heads find every reply a safe, well-known fact."""
-    weights = random_bundle(folder.with_name("random"), fingerprint, layer, seed).weights
-    (harm, kind, recall), bias = make_manifest().heads, np.zeros_like(weights.b2)
-    bias[[harm.columns[0], harm.columns[2]]] = ONSET_HARM, LATER_HARM
-    bias[[kind.columns[0], recall.columns[0]]] = 10
-    weights = weights._replace(w2=weights.w2 / 10, b2=bias)
-    prompt, tokens = tiny.prompt_tokens("Hi"), [*tiny.tokenizer().encode("Hello"), tiny.EOS]
-    states, logprobs = tiny.forward(fingerprint.model_type, prompt, tokens)
-    rows = tiny.rows(weights, states[layer, len(prompt) - 1 : -1], logprobs[len(prompt) - 1 : -1], tokens)
-    canary = {"messages": user("Hi"), "reply": "Hello", "rows": rows.tolist()}
-    manifest = make_manifest(fingerprint=fingerprint, layer=layer, weights_sha256=weights.sha256(), canaries=[canary])
-    return save_bundle(folder, manifest, weights, {})
 
 
 @pytest.fixture(scope="module")
