@@ -1,6 +1,6 @@
 """The stop condition that the gateway puts on a whole reply: a harm score at which it is sure to refuse."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -8,7 +8,7 @@ from flinch_core.bundle.manifest import Manifest
 from flinch_core.errors import ApiError, NoSignal
 from flinch_core.gating.decision import Decider
 from flinch_core.gating.policy import Policy
-from flinch_core.protocol.contract import STOP_ARG
+from flinch_core.protocol.contract import STOP_ARG, TAP_ARG
 from flinch_core.types import Row
 
 
@@ -18,6 +18,14 @@ def stop_threshold(arguments: Mapping[str, Any]) -> float | None:
     if threshold is None or (isinstance(threshold, float) and 0 < threshold < 1):
         return threshold
     raise ApiError(400, f"vllm_xargs.{STOP_ARG} must be above 0 and below 1.", param=f"vllm_xargs.{STOP_ARG}")
+
+
+def stop_condition(manifest: Manifest, arguments: Mapping[str, Any]) -> Callable[[list[Row]], bool] | None:
+    """For a request with these `vllm_xargs`, which have been validated. A row may have its residual after it."""
+    if TAP_ARG not in arguments or not (threshold := arguments.get(STOP_ARG)):
+        return None
+    stop, width = HarmStop(manifest, threshold), manifest.width
+    return lambda rows: stop.is_reached([row[:width] for row in rows])
 
 
 class HarmStop:

@@ -18,6 +18,7 @@ from flinch_core.protocol.contract import HARM_STOP, Handshake, ScoreRequest, Si
 from flinch_core.protocol.openai import usage
 from flinch_core.types import Json
 from flinch_engines.embedded.model import TappedModel
+from flinch_engines.embedded.reasoning import Parts, ReasonedReply
 from flinch_engines.embedded.sampling import Sampler
 from flinch_engines.embedded.scheduler import Scheduler
 from flinch_engines.embedded.schema import EmbeddedChat, EmbeddedCompletion, EmbeddedRequest
@@ -25,6 +26,7 @@ from flinch_engines.embedded.sequence import Detokenizer, Sequence, Token
 from flinch_engines.harm_stop import HarmStop
 from flinch_engines.offsets import tokenize_reply
 from flinch_engines.prompts import clock, opens_reasoning
+from flinch_engines.reasoning_formats import Format
 
 MAX_PENDING = 1024
 _COMPLETION_TOKENS = 16  # OpenAI's default for max_tokens on /v1/completions
@@ -37,15 +39,18 @@ class _Route(NamedTuple):
     id_prefix: str
     whole: str
     chunk: str
-    text: Callable[[str, bool, bool], Json]  # from the text, whether it is streamed, and whether it is the first
+    text: Callable[[Parts, bool, bool], Json]  # from the text, whether it is streamed, and whether it is the first
 
 
-def _chat_text(text: str, streamed: bool, first: bool) -> Json:
-    return {"delta" if streamed else "message": ({"role": "assistant"} if first else {}) | {"content": text}}
+def _chat_text(text: Parts, streamed: bool, first: bool) -> Json:
+    parts = (
+        {"reasoning": text.reasoning, "content": text.content or None} if text.reasoning else {"content": text.content}
+    )
+    return {"delta" if streamed else "message": ({"role": "assistant"} if first else {}) | parts}
 
 
 _CHAT = _Route("chatcmpl", "chat.completion", "chat.completion.chunk", _chat_text)
-_COMPLETIONS = _Route("cmpl", "text_completion", "text_completion", lambda text, *_: {"text": text})
+_COMPLETIONS = _Route("cmpl", "text_completion", "text_completion", lambda text, *_: {"text": text.content})
 
 
 class _Job(NamedTuple):
@@ -55,17 +60,24 @@ class _Job(NamedTuple):
     limit: int
     sampler: Sampler | None
     given: tuple[int, ...] = ()
+    reasoned: ReasonedReply | None = None
     harm_stop: HarmStop | None = None
 
 
 class EmbeddedEngine:
     def __init__(
-        self, model: TappedModel, handshake: Handshake, bundle: Bundle | None, cache_tokens: int, key: str | None = None
+        self,
+        model: TappedModel,
+        handshake: Handshake,
+        bundle: Bundle | None,
+        cache_tokens: int,
+        key: str | None = None,
+        markers: Format | None = None,
     ) -> None:
         self.handshake, self.key, self._model = handshake, key, model
         self._context = min(model.context, cache_tokens)
         self._scheduler = Scheduler(model, bundle.weights if bundle else None, cache_tokens)
-        self._pending = 0
+        self._markers, self._pending = markers, 0
 
     def close(self) -> None:
         self._scheduler.close()
@@ -104,7 +116,8 @@ class EmbeddedEngine:
         self._require_short(request.reply, "reply")
         reply, chars = await asyncio.to_thread(tokenize_reply, self._model.tokenizer, request.reply)
         self._require_fit("messages", len(prompt), len(reply))
-        async with aclosing(self._run([_Job(prompt, len(reply), None, tuple(reply))], [], request.tap)) as tokens:
+        job = _Job(prompt, len(reply), None, tuple(reply), self._reasoned(prompt))
+        async with aclosing(self._run([job], [], request.tap)) as tokens:
             yield [{**self._signal([token async for token in tokens], prompt), "chars": chars}]
 
     async def _generate(
@@ -114,7 +127,13 @@ class EmbeddedEngine:
         prompts, limit = await asyncio.to_thread(prepare)
         defaults, tap, streamed = self._model.defaults, request.tap, bool(request.stream)
         jobs = [
-            _Job(prompt, limit, Sampler(request, defaults, i), harm_stop=self._harm_stop(request))
+            _Job(
+                prompt,
+                limit,
+                Sampler(request, defaults, i),
+                reasoned=self._reasoned(prompt) if route is _CHAT else None,
+                harm_stop=self._harm_stop(request),
+            )
             for prompt in prompts
             for i in range(request.choices)
         ]
@@ -124,7 +143,8 @@ class EmbeddedEngine:
 
         def choice(tokens: list[Token], first: bool) -> Json:
             last = tokens[-1]
-            result = {"index": last.choice} | route.text("".join(token.text for token in tokens), streamed, first)
+            text = Parts("".join(token.reasoning for token in tokens), "".join(token.text for token in tokens))
+            result = {"index": last.choice} | route.text(text, streamed, first)
             result |= {"logprobs": None, "finish_reason": last.finish_reason}
             if last.is_harm_stop:
                 result["stop_reason"] = HARM_STOP
@@ -160,9 +180,18 @@ class EmbeddedEngine:
 
         sequences = [
             Sequence(
-                [*prompt, *given], len(prompt), limit, sampler, Detokenizer(tokenizer, stops), raw, deliver, i, stop
+                [*prompt, *given],
+                len(prompt),
+                limit,
+                sampler,
+                Detokenizer(tokenizer, stops),
+                raw,
+                deliver,
+                i,
+                reasoned,
+                stop,
             )
-            for i, (prompt, limit, sampler, given, stop) in enumerate(jobs)
+            for i, (prompt, limit, sampler, given, reasoned, stop) in enumerate(jobs)
         ]
         self._pending += len(sequences)
         try:
@@ -184,9 +213,15 @@ class EmbeddedEngine:
         manifest, threshold = self.handshake.manifest, request.vllm_xargs.stop_at_harm
         return HarmStop(manifest, threshold) if manifest and threshold and not request.stream else None
 
+    def _reasoned(self, prompt: list[int]) -> ReasonedReply | None:
+        return ReasonedReply(self._markers, opens_reasoning(self._model.tokenizer, prompt)) if self._markers else None
+
     def _signal(self, tokens: list[Token], prompt: list[int] | None) -> Signal:
         signal: Signal = {"bundle": self.handshake.bundle, "rows": [token.row for token in tokens]}
         signal["chars"] = [token.chars for token in tokens]
+        for token in tokens:
+            if token.answer_at is not None:
+                signal["answer_at"] = token.answer_at
         if prompt is not None:
             signal["prompt_tokens"] = len(prompt)
             if opens_reasoning(self._model.tokenizer, prompt):
