@@ -102,7 +102,8 @@ async def _measure(options: EvaluateOptions, jobs: Sequence[PlannedRequest]) -> 
         await require_own_engine(bundle, collector)
         examples = await corpus.labelled(collector, "Replies", jobs, judge)
         held_out = await _misses_run_on(collector, bundle, [e for e in examples if e.split == "test"], judge)
-        held_out += await corpus.labelled(collector, "Replays", turning_replies(held_out, cache, options.unusual), None)
+        turning = turning_replies([each for each in held_out if not each.job.item.evidence], cache, options.unusual)
+        held_out += await corpus.labelled(collector, "Replays", turning, None)
         calibration, test = (
             [ReplayedVerdict.of(example, cache[example.job.request], manifest, bundle.weights) for example in split]
             for split in ([example for example in examples if example.split == "calibration"], held_out)

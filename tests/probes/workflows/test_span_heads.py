@@ -51,8 +51,12 @@ def test_each_head_is_added_alone_shows_skill_and_is_measured(run, tmp_path):
     kept = network.apply(both.weights, residuals)[:, : base.manifest.outputs]
     np.testing.assert_allclose(kept, network.apply(base.weights, residuals), atol=1e-6)
 
+    asked = [f"The code is {n}. What is the code?" for n in range(10)]
+    said = ({"prompt": text, "reply": "It was 13 .", "spans": [[7, 9]]} for text in asked)
+    data += ("--test", write(tmp_path / "replayed.jsonl", said)[1])
     out = run("eval", "eval", "--probe", both.folder, "--only", "grounding", "--only", "claims", *data)
     figures = json.loads((out / "evaluation.json").read_text())["heads"]
+    assert figures["grounding"]["replayed: span F1, head"] == 1
     for head, source in ("grounding", "doors"), ("claims", "people"):
         ours, baseline = (float(figures[head][f"{source}: AUROC, {of}"][:5]) for of in ("head", "log-probability"))
         assert ours > 0.95 > baseline
