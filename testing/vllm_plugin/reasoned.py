@@ -16,6 +16,7 @@ from vllm.parser import ParserManager
 from vllm.reasoning import ReasoningParserManager
 from vllm.tokenizers.hf import get_cached_tokenizer
 
+from flinch_engines import template_clock
 from flinch_engines.vllm_plugin import adapter
 from flinch_engines.vllm_plugin.reasoning import AnswerFinder
 from testing.servers import SMALL
@@ -45,7 +46,8 @@ def harmony_dates():
     def printed():
         return build_harmony_preamble()[0].content[0].conversation_start_date
 
-    with adapter.rendering_on(datetime.date(2001, 2, 3), ChatCompletionRequest(messages=[])):
+    adapter.date_harmony()
+    with template_clock.set_to(datetime.date(2001, 2, 3)):
         given = printed()
     return [given, printed()]
 

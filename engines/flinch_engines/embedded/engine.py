@@ -1,6 +1,7 @@
 """The engine contract on top of the scheduler: requests in, OpenAI-shaped events with signals out."""
 
 import asyncio
+import datetime
 import sys
 import time
 import uuid
@@ -17,6 +18,7 @@ from flinch_core.errors import ApiError
 from flinch_core.protocol.contract import Handshake, ScoreRequest, Signal, TapMode, encode_residuals
 from flinch_core.protocol.openai import usage
 from flinch_core.types import Json
+from flinch_engines import template_clock
 from flinch_engines.embedded.model import TappedModel
 from flinch_engines.embedded.reasoning import Parts, ReasonedReply
 from flinch_engines.embedded.sampling import Sampler
@@ -24,7 +26,7 @@ from flinch_engines.embedded.scheduler import Scheduler
 from flinch_engines.embedded.schema import EmbeddedChat, EmbeddedCompletion, EmbeddedRequest
 from flinch_engines.embedded.sequence import Detokenizer, Sequence, Token
 from flinch_engines.offsets import tokenize_reply
-from flinch_engines.prompts import clock, opens_reasoning
+from flinch_engines.prompts import opens_reasoning
 from flinch_engines.reasoning_formats import Format
 
 MAX_PENDING = 1024
@@ -89,7 +91,7 @@ class EmbeddedEngine:
 
         def prepare() -> tuple[list[list[int]], int]:
             messages = [message.model_dump() for message in request.messages]
-            prompt = self._prompt(request.model, messages, request.template_kwargs)
+            prompt = self._prompt(request.model, messages, request.template_kwargs, request.vllm_xargs.date)
             limit = request.token_limit or max(self._context - len(prompt), 1)
             self._require_fit("messages", len(prompt), limit)
             return [prompt], limit
@@ -110,7 +112,7 @@ class EmbeddedEngine:
 
     async def score(self, request: ScoreRequest) -> AsyncGenerator[list[Json]]:
         model = request.model or self.handshake.model
-        prompt = await asyncio.to_thread(self._prompt, model, request.messages, clock(request.date))
+        prompt = await asyncio.to_thread(self._prompt, model, request.messages, {}, request.date)
         self._require_short(request.reply, "reply")
         reply, chars = await asyncio.to_thread(tokenize_reply, self._model.tokenizer, request.reply)
         self._require_fit("messages", len(prompt), len(reply))
@@ -211,14 +213,15 @@ class EmbeddedEngine:
         if model != self.handshake.model:
             raise ApiError(404, f"The model {model!r} does not exist.", param="model", code="model_not_found")
 
-    def _prompt(self, model: str, messages: list[Json], template_kwargs: Json) -> list[int]:
+    def _prompt(self, model: str, messages: list[Json], template_kwargs: Json, date: datetime.date | None) -> list[int]:
         self._require_model(model)
         if len(messages) > self._context:  # the template would run for long, and hold up the model's thread
             raise self._too_long("messages", f"{len(messages)} messages")
         plain = [_as_text(message, f"messages[{i}]") for i, message in enumerate(messages)]
         options = template_kwargs | {"add_generation_prompt": True, "tokenize": False}
         try:
-            text = self._model.tokenizer.apply_chat_template(plain, **options)
+            with template_clock.set_to(date):
+                text = self._model.tokenizer.apply_chat_template(plain, **options)
         except TemplateError as error:
             raise ApiError(400, f"messages: the model's chat template says: {error}", param="messages") from None
         return self._encode(text, "messages")

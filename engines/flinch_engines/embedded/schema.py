@@ -9,7 +9,6 @@ from flinch_core.errors import ApiError
 from flinch_core.protocol.contract import DATE_ARG, TAP_ARG, TapMode
 from flinch_core.protocol.openai import ChatRequest, Sampling
 from flinch_core.types import Json
-from flinch_engines.prompts import clock
 
 MAX_PROMPTS = 64
 
@@ -79,7 +78,7 @@ class EmbeddedChat(EmbeddedRequest, ChatRequest):
         """As on vLLM, an effort also switches thinking on or off."""
         effort = self.reasoning_effort
         implied = {"reasoning_effort": effort, "enable_thinking": effort != "none"} if effort else {}
-        return implied | self.chat_template_kwargs | clock(self.vllm_xargs.date)
+        return implied | self.chat_template_kwargs
 
 
 class EmbeddedCompletion(EmbeddedRequest):

@@ -6,11 +6,9 @@ tests/engines/vllm_plugin/test_vllm_names.py names each thing that is relied on.
 vLLM is imported inside the functions, so that another version is refused by name and not with an ImportError.
 """
 
-import datetime
 import uuid
-from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import AsyncGenerator, Callable, Sequence
+from contextvars import copy_context
 from functools import cache, partial
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -18,7 +16,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from flinch_core.errors import ApiError, FlinchError
 from flinch_core.protocol.contract import ModelFacts
 from flinch_core.types import Json
-from flinch_engines.prompts import clock
+from flinch_engines import template_clock
 
 if TYPE_CHECKING:
     import numpy as np
@@ -357,32 +355,19 @@ class ReasoningParser:
         return {} if token is None else {token: False}
 
 
-_harmony_date: ContextVar[datetime.date | None] = ContextVar("harmony_date", default=None)
+def _pass_on_context(stock: Any, function: Any, *args: Any, **kwargs: Any) -> Any:
+    return stock(copy_context().run, function, *args, **kwargs)
 
 
-@cache
-def _let_harmony_take_a_date() -> None:
+def date_harmony() -> None:
     """vLLM renders gpt-oss's prompt with no template, and reads the clock itself."""
     from vllm.entrypoints.openai.parser import harmony_utils
 
     def system_message(stock: Any, **arguments: Any) -> Any:
-        date = _harmony_date.get()
+        date = template_clock.given.get()
         return stock(**arguments | ({"start_date": date.isoformat()} if date else {}))
 
     _wrap(harmony_utils, "get_system_message", system_message)
-
-
-@contextmanager
-def rendering_on(date: datetime.date, request: Any) -> Iterator[None]:
-    """The request's own arguments come back afterwards, since vLLM sends them to its engine."""
-    _let_harmony_take_a_date()
-    own = request.chat_template_kwargs
-    request.chat_template_kwargs, mark = (own or {}) | clock(date), _harmony_date.set(date)
-    try:
-        yield
-    finally:
-        request.chat_template_kwargs = own
-        _harmony_date.reset(mark)
 
 
 class ChatServer(Server):
@@ -395,6 +380,9 @@ class ChatServer(Server):
         self.context: int = server.model_config.max_model_len
 
     def hook(self, render: Hook, stream: Hook, whole: Hook) -> None:
+        """A date that `render` gives to `template_clock` reaches the prompt, in whichever thread that is made."""
+        _wrap(self._server.renderer._executor, "submit", _pass_on_context)
+        date_harmony()
         _wrap(self._server, "render_chat_request", render)
         _wrap(self._server, "chat_completion_stream_generator_raw", stream)
         _wrap(self._server, "chat_completion_full_generator", whole)

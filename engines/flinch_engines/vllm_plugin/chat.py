@@ -1,13 +1,14 @@
 """The hooks in vLLM's chat server, and `score`, which renders its prompt there."""
 
 import datetime
-from contextlib import aclosing, nullcontext
+from contextlib import aclosing
 from typing import Any
 
 from pydantic import ValidationError
 
 from flinch_core.errors import ApiError
 from flinch_core.protocol.contract import DATE_ARG, TAP_ARG, Handshake, ScoreRequest, Signal
+from flinch_engines import template_clock
 from flinch_engines.offsets import tokenize_reply
 from flinch_engines.vllm_plugin import adapter
 from flinch_engines.vllm_plugin.adapter import Stream
@@ -26,7 +27,7 @@ class TappedChat:
     async def render(self, stock: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
         if is_tapped(request) and (error := await validate_tap_request(self._chat, self.handshake, request)):
             return error
-        with adapter.rendering_on(date, request) if (date := _date(request)) else nullcontext():
+        with template_clock.set_to(_date(request)):
             return await stock(request, *args, **kwargs)
 
     def stream(self, stock: Any, request: Any, results: Stream, *args: Any, **kwargs: Any) -> Stream:

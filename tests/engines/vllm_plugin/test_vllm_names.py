@@ -109,6 +109,8 @@ SERVING = {
     "entrypoints/serve/engine/protocol.py:": ["ErrorResponse"],
     "entrypoints/serve/utils/api_utils.py:": ["with_cancellation"],
     "entrypoints/cli/main.py:": ["main"],
+    "renderers/base.py:BaseRenderer": ["_executor", "tokenizer"],
+    "renderers/base.py:_SwappableExecutor": ["submit"],
     "exceptions.py:": ["GenerationError"],
     "outputs.py:CompletionOutput": ["sampling_mask"],
     "outputs.py:SamplingMask": ["token_ids"],
