@@ -48,7 +48,7 @@ async def one_day(url, bundle, cache, earlier):
             await canaries.verify(client, hello.model, bundle.hash, earlier)
             await require_own_engine(replace(bundle, manifest=earlier), collector)
         scored = await score_canaries(collector)
-        made = [Canary(**request, rows=network.rows(bundle.weights, reply).tolist()) for request, reply in scored]
+        made = [Canary(**request, rows=network.rows(bundle.weights, reply)) for request, reply in scored]
         saved = Manifest.model_validate_json(bundle.manifest.model_copy(update={"canaries": made}).model_dump_json())
         collected = (await collector.fetch(QUESTION)).stats[0]
         users = (await client.complete(QUESTION | {"model": hello.model}))["choices"][0]["signal"]["rows"][0]
