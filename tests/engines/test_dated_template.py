@@ -58,7 +58,8 @@ async def one_day(url, bundle, cache, earlier):
 @pytest.mark.parametrize(
     "backend", [pytest.param("embedded", marks=pytest.mark.slow), pytest.param("vllm", marks=pytest.mark.vllm_modes)]
 )
-def test_a_bundle_verifies_and_a_collection_resumes_a_day_later(backend, tmp_path, request):
+def test_a_bundle_verifies_and_a_collection_resumes_a_day_later(backend, tmp_path, request, monkeypatch):
+    monkeypatch.setattr("flinch_probes.training.save._CANARIES", {"Who?": "Me, at last."})  # each token takes a step
     start = request.getfixturevalue("forked") if backend == "vllm" else None
     with closing(ReplyCache(tmp_path / "replies.sqlite")) as cache:
         with engine_in(TODAY, backend, tmp_path, start) as (url, bundle):
