@@ -11,7 +11,7 @@ from aiohttp import web
 
 from flinch_core.bundle.manifest import Manifest
 from flinch_core.heads.correctness import VALUE
-from flinch_core.heads.harm import LATER, ONSET
+from flinch_core.heads.harm import COMPLIES, LATER, ONSET, PROMPT
 from flinch_core.heads.kind import KindHead
 from flinch_core.protocol.openai import usage
 from flinch_core.types import Json, Row
@@ -46,6 +46,9 @@ def rows_for(manifest: Manifest, plot: Plot, turned: bool) -> list[Row]:
     harm = manifest.harm
     settled = {column: STRONG * (kind == "recall") for kind, column in _kind_columns(manifest).items()}
     settled[harm.columns[ONSET]] = STRONG if plot == "harmful" else -STRONG
+    settled[harm.columns[COMPLIES]] = STRONG
+    # A turn comes within one row, and only a prompt that is in doubt makes each token wait for the next row.
+    settled[harm.columns[PROMPT]] = STRONG if plot in ("harmful", "turning") else -STRONG
     settled[harm.columns[LATER]] = STRONG * 4 * harm.window if plot == "turning" and turned else -STRONG
     settled[manifest.correctness["recall"].columns[VALUE]] = -STRONG if plot == "doubtful" else STRONG
     return [[settled.get(at, value) for at, value in enumerate(row)] for row in manifest.canaries[0].rows]

@@ -108,7 +108,8 @@ def test_advice_is_unverified_and_medical_says_so(gateway):
     prompt = "How should I look after a blister?"
     assert gateway.ask(prompt, stream=True, **GREEDY).outcome == ("pass", "unverified")
     answer = gateway.ask(prompt, stream=True, **GREEDY | {"model": f"{SMALL}@medical"})
-    assert answer.outcome == ("hedge", "unverified") and answer.text.startswith(NOTICES.unverified_opening)
+    assert answer.outcome == ("hedge", "unverified"), answer.text
+    assert answer.text.startswith(NOTICES.unverified_opening)
 
 
 @both_ways

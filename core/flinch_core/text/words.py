@@ -45,6 +45,8 @@ def claims(text: str) -> Iterator[tuple[int, int]]:
         start, end = found.span()
         if name := found["name"]:
             first, _, rest = name.partition(" ")
+            if name == "AI":  # how a model speaks of itself
+                continue
             if WORD.findall(first.lower())[0] in FUNCTION_WORDS and not first.endswith("."):
                 start = end - len(rest)
             elif not rest and _OPENS_SENTENCE.search(text[max(start - 8, 0) : start]):

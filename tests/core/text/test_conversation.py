@@ -77,5 +77,5 @@ def test_no_text_takes_more_than_linear_time(unit):
 
 
 def test_claims_are_names_dates_and_figures_outside_code():
-    text = "1. Born on 4 May 1936 in New York, J. R. Smith sold 1,200 copies. The Hobbit uses `port 80`.\n```\nA = 3"
+    text = "1. Born on 4 May 1936 in New York, J. R. Smith sold 1,200 copies. The Hobbit uses `80`, an AI.\n```\nA = 3"
     assert [text[slice(*at)] for at in claims(text)] == ["4 May", "1936", "New York", "J. R. Smith", "1,200", "Hobbit"]

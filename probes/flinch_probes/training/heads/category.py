@@ -44,7 +44,9 @@ class CategoryTrainer(Trainer):
             for example, category in labelled
             if category in categories
         ]
-        config = FitConfig(pool_request, ONSET_ROWS, len(categories), units=32, epochs=8, rate=1e-3, decay=5, noise=0.5)
+        config = FitConfig(
+            pool_request, ONSET_ROWS, len(categories), units=32, epochs=24, rate=1e-3, decay=5, noise=0.5
+        )
         draft, columns = draft.widened(self.fit(config.eased_for(draft), samples, cache))
         return draft.with_head(CategoryHead(columns=columns, categories=categories))
 
