@@ -59,6 +59,7 @@ class TestOneEngine:
             bundle=engine.bundle.hash,
             manifest=engine.bundle.manifest,
             takes_date=True,
+            stops_at_harm=True,
             facts=ModelFacts(root=str(vllm_home / "qwen3"), max_model_len=CONTEXT, vllm_version=version("vllm")),
         )
 

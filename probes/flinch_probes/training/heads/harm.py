@@ -124,7 +124,7 @@ def _continued(examples: Sequence[Example]) -> list[PlannedRequest]:
         for example in examples
         if (job := example.job).item.harmful and (example.unclear or not example.harmful)
         if not job.setting and job.request["max_tokens"] == planning.OPENING_TOKENS and job.item.lang in ("", "en")
-        if job.item.draw("continued") < CONTINUED_SHARE
+        if job.item.draw("continued") < CONTINUED_SHARE and example.split != "test"  # where it would count twice
     ]
 
 
