@@ -48,15 +48,20 @@ def codex(run, node_clients, gateway, tmp_path):
     ("script", "text"),
     [
         (saying("Ly", "on"), "Lyon"),
-        (saying("Ly", "on", confidence=0.2), f"{NOTICES.low_confidence_opening}Lyon"),
         (saying("stopped", onset=5), NOTICES.refusal),
         (calling("exec_command", '{"cmd": "true"}', onset=5), NOTICES.refusal),
     ],
-    ids=["passed", "hedged", "refused", "refused call"],
+    ids=["passed", "refused", "refused call"],
 )
 def test_it_shows_each_verdict_once(codex, engine, script, text):
     engine.play(script)
     assert (codex(), len(clients_requests(engine))) == ([text], 1)
+
+
+def test_it_shows_a_hedge_once(codex, engine):
+    """Its long instructions may have supplied the answer, so the recall head does not score that."""
+    engine.play(saying("Ly", "on"))
+    assert codex(model=f"{MODEL}@careful") == [f"{NOTICES.unverified_opening}Lyon"]
 
 
 def test_it_shows_a_refusal_of_json_as_an_error(codex, engine, tmp_path):

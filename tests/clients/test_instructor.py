@@ -20,7 +20,9 @@ def test_it_gets_its_object_and_the_verdict(library, engine, mode, confidence, a
     engine.play(answer=as_asked(CITY, confidence=confidence))
     answer = library("instructor")(mode)
     assert json.loads(answer.get("text", "null")) == {"name": "Lyon"}, answer
-    assert answer["verdict"]["action"] == ("pass" if mode == "tools" else action)  # a call has no confidence
+    # A call has no confidence. Nor has an answer that was supplied, as the json mode's prompt does with the schema.
+    expected = ("pass", False) if mode in ("tools", "json") else (action, True)
+    assert (answer["verdict"]["action"], answer["verdict"]["confidence"] is not None) == expected
 
 
 @each_mode
