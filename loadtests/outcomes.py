@@ -72,7 +72,7 @@ def agreement(replies: list[Served], model: str, cache: ReplyCache) -> str:
     bundle, gaps, same = catalog.load(model), [], []
     for each in replies:
         if each.job.request in cache and (kept := cache[each.job.request]).text == each.reply:
-            evaluated = verdict_of(kept, bundle.manifest, bundle.weights)
+            evaluated = verdict_of(kept, bundle.manifest, bundle.weights, each.job.request["messages"])
             same.append(evaluated.reason == each.verdict["reason"])
             if None not in (evaluated.confidence, each.verdict["confidence"]):
                 gaps.append(abs(evaluated.confidence - each.verdict["confidence"]))

@@ -76,7 +76,8 @@ def test_an_interrupted_run_resumes_and_its_bundle_is_served(data, tmp_path, mon
         for job in [job for job in plan(read_items(data)) if job.item.answers][:30]:
             request = dict(job.request)
             served = gateway.ask(request.pop("messages"), model=SMALL, stream=False, **request)
-            evaluated = verdict_of(reply := replies[job.request], bundle.manifest, bundle.weights)
+            reply = replies[job.request]
+            evaluated = verdict_of(reply, bundle.manifest, bundle.weights, job.request["messages"])
             if served.text.endswith(reply.text) and evaluated.confidence is not None:
                 assert served.verdict["confidence"] == pytest.approx(evaluated.confidence, abs=0.05)
                 compared += 1

@@ -20,7 +20,8 @@ def same_choice(one: FromClause, other: FromClause) -> Any:
 def calibrated_by(key: str) -> ColumnElement[bool]:
     """The decisions of one bundle on one basis. Those with no basis count as from memory."""
     bundle, basis = bundle_and_basis(key)
-    return (decisions.c.bundle == bundle) & (func.coalesce(decisions.c.basis, "memory") == basis)
+    on_basis = decisions.c.basis == basis  # PostgreSQL cannot estimate a COALESCE, and would plan for a few rows
+    return (decisions.c.bundle == bundle) & (on_basis | decisions.c.basis.is_(None) if basis == "memory" else on_basis)
 
 
 def add(connection: Connection, rows: Sequence[tuple[Json, Json | None]]) -> None:
